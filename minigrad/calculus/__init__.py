@@ -1,0 +1,1 @@
+"""Derivatives of functions, new ops, and checks against finite differences."""

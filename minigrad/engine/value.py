@@ -1,0 +1,339 @@
+"""`Value`: a number or an array that remembers how it was computed."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy import float64, ndarray
+
+from minigrad import ops
+from minigrad.engine.backward import backpropagate
+from minigrad.engine.methods import ArrayMethods
+from minigrad.engine.modes import NORMAL, current
+from minigrad.engine.numbers import as_floats, like
+from minigrad.engine.operands import read_operands
+from minigrad.ops.op import Op, Tensor
+
+_clock = itertools.count(1)
+_adding_up = threading.Lock()  # two threads may send gradients to one leaf
+_SCALARS = frozenset((float64, float, int))
+_ONE = float64(1)
+
+
+def _operator(op: Op, reflected: bool = False) -> Callable[[Value, Tensor], Value]:
+    """An arithmetic operator, with a shortcut for two float64 scalars, which need no checks."""
+    forward = op.forward
+
+    def method(self: Value, other: Tensor) -> Value:
+        source = other if type(other) is Value else None
+        x, y = self._data, other if source is None else source._data
+        needs_grad = self.requires_grad or (source is not None and source.requires_grad)
+        if needs_grad and type(x) is float64 and type(y) in _SCALARS and current.get() is NORMAL:
+            if reflected:
+                return node(op, (source, self), (forward(y, x), y, x), True)
+            return node(op, (self, source), (forward(x, y), x, y), True)
+        return self._apply(op, (other, self) if reflected else (self, other))
+
+    return method
+
+
+class Value(ArrayMethods):
+    """A scalar or a tensor that records the ops applied to it, so that it can be differentiated.
+
+    >>> x = Value(3.0)
+    >>> y = x * x + 2 * x
+    >>> y.backward()
+    >>> print(y.data, x.grad)
+    15.0 8.0
+    """
+
+    # Users never hold an array that the engine holds, and the engine never writes into one that
+    # a graph holds. So nodes share arrays freely, and nothing can corrupt a recorded graph.
+    __slots__ = (  # noqa: RUF023
+        "_data", "_grad", "label", "requires_grad",
+        "_op", "_inputs", "_saved", "_order",
+        "_lent", "_lent_grad", "_calls", "_line", "__weakref__",
+    )  # fmt: skip
+    _data: Any
+    _grad: Any  # None stands for zero
+    label: str | None
+    requires_grad: bool
+    _op: Op | None  # None on a leaf
+    _inputs: tuple[Value | None, ...]  # None for an argument that was not a Value
+    _saved: tuple[Any, ...]  # (out, *arguments) as the forward pass saw them: what rules take
+    _order: int  # rises with time, so inputs come before results
+    _lent: Any  # the copy of _data that .data handed out, which users may write to
+    _lent_grad: Any  # the array that .grad handed out; unset until then
+    _calls: tuple[tuple[Any, int], ...]  # (module, when it began) if modules returned this node
+    _line: tuple[str, int]  # (file, line number) if this node was made under mg.debug()
+
+    def __init__(
+        self, data: Any, label: str | None = None, *, requires_grad: bool = True, dtype: Any = None
+    ) -> None:
+        if label is not None and not isinstance(label, str):
+            raise TypeError(f"a label is text, not {type(label).__name__}")
+        self._data = (
+            float64(data) if type(data) is float and dtype is None else as_floats(data, dtype)
+        )
+        self.label = label
+        self.requires_grad = requires_grad
+        self._grad = self._op = self._lent = None
+        self._inputs = self._saved = ()
+        self._order = next(_clock)
+
+    # The numbers
+
+    @property
+    def data(self) -> Any:
+        """The numbers: a float or an array. Changing them affects later ops, never earlier ones."""
+        if current.get() is not NORMAL:
+            self._look(".data")
+        if type(self._data) is not ndarray:
+            return self._data
+        if self._lent is None:
+            self._lent = self._data.copy()
+        return self._lent
+
+    @data.setter
+    def data(self, new: Any) -> None:
+        if current.get() is not NORMAL:
+            self._look("assigning .data")
+        if type(new) is float64 is type(self._data):
+            self._data = new
+        elif new is None or new is not self._lent:  # `p.data -= x` has already written to it
+            self._data, self._lent = like(new, self._data, ".data"), None
+
+    @property
+    def grad(self) -> Any:
+        """The gradient, in the shape and dtype of the data; zero before any backward pass."""
+        if current.get() is not NORMAL:
+            self._look(".grad")
+        grad = self._grad
+        if type(grad) is float64:
+            return grad
+        if type(self._data) is not ndarray:
+            return self._data.dtype.type(0 if grad is None else grad)
+        if grad is None or grad is not getattr(self, "_lent_grad", None):
+            own = np.zeros_like(self._data) if grad is None else np.array(grad, order="C")
+            self._grad = self._lent_grad = own
+        return self._grad
+
+    @grad.setter
+    def grad(self, new: Any) -> None:
+        if current.get() is not NORMAL:
+            self._look("assigning .grad")
+        if new is None or (type(new) in _SCALARS and new == 0):
+            self._grad = None
+        elif new is not self._grad:
+            self._grad = like(new, self._data, ".grad")
+
+    def _numbers(self) -> Any:
+        """The engine's own array, brought up to date with what was written through `.data`."""
+        if self._lent is not None:
+            still_held = sys.getrefcount(self._lent) > 2  # beyond this slot and this call
+            lent = self._lent
+            if lent is not None and lent.tobytes() != self._data.tobytes():
+                self._data = lent.copy() if still_held else lent
+            if not still_held:
+                self._lent = None
+        return self._data
+
+    def _look(self, how: str) -> None:
+        guard = current.get().guard
+        if guard is not None:
+            guard(self, how)
+
+    def _plain(self, how: str) -> Any:
+        """The numbers for code outside the graph, unless that would lose a gradient unnoticed."""
+        self._look(how)
+        if self.requires_grad:
+            raise TypeError(
+                f"{how} would cut this Value out of its graph. Use v.item() or v.data for plain "
+                "numbers, mg.exp(v) and the like for maths, and mg.stack for a list of Values."
+            )
+        return self._numbers()
+
+    def named(self, label: str) -> Self:
+        """Set the name that pictures and explanations use, and return this Value.
+
+        >>> (Value(2) * 3).named("y").label
+        'y'
+        """
+        self.label = str(label)
+        return self
+
+    # The graph
+
+    def _apply(self, op: Op, args: tuple[Any, ...]) -> Value:
+        """Run an op on arguments among which is this Value."""
+        mode = current.get()
+        if mode is not NORMAL and mode.tracer is not None:
+            return mode.tracer.apply(op, args)
+        return run(op, args)
+
+    __add__ = _operator(ops.add)
+    __sub__ = _operator(ops.subtract)
+    __mul__ = _operator(ops.multiply)
+    __truediv__ = _operator(ops.divide)
+    __pow__ = _operator(ops.power)
+    __radd__ = _operator(ops.add, reflected=True)
+    __rsub__ = _operator(ops.subtract, reflected=True)
+    __rmul__ = _operator(ops.multiply, reflected=True)
+    __rtruediv__ = _operator(ops.divide, reflected=True)
+    __rpow__ = _operator(ops.power, reflected=True)
+
+    def backward(self, seed: Any = None) -> None:
+        """Add this Value's gradient to the ``.grad`` of each leaf, and set that of inner nodes.
+
+        A tensor needs a ``seed``: the gradient that arrives at it.
+
+        >>> x = Value([1, 2])
+        >>> (x * x).backward([1, 10])
+        >>> x.grad
+        array([ 2., 40.])
+        """
+        if current.get() is not NORMAL:
+            self._look("backward()")
+        grads = backpropagate(self, self._seed(seed))
+        with _adding_up:
+            for value, grad in grads.items():
+                if value._op is None and value._grad is not None:
+                    grad = value._grad + grad
+                value._grad = grad
+
+    def _seed(self, seed: Any = None) -> Any:
+        """The gradient with which a backward pass from this Value starts."""
+        if not self.requires_grad:
+            raise ValueError(
+                "this Value has no gradient to pass back: it was made from constants alone, "
+                "by an op that carries none, or under no_grad()"
+            )
+        if seed is not None:
+            return like(seed, self._data, "the seed")
+        if type(self._data) is float64:
+            return _ONE
+        if self.size != 1:
+            raise ValueError(
+                f"a backward pass starts from a scalar, but this Value has shape {self.shape}: "
+                "use .sum() or .mean(), or pass a seed of that shape"
+            )
+        return ops.ones_like(self._data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._op is not None and self.requires_grad:
+            raise TypeError(
+                f"only a leaf can be pickled or copied, and this Value is the result of "
+                f"{self._op.name}: use .detach() or .data"
+            )
+        grad = None if self._grad is None else self._grad.copy()
+        state = {"label": self.label, "requires_grad": self.requires_grad, "_grad": grad}
+        return wrap, (self._numbers(),), (None, state)
+
+    def __repr__(self) -> str:
+        data = self._numbers()
+        parts = [
+            f"data={np.array2string(data, separator=', ', prefix='Value(data=') if self.ndim else data}"
+        ]
+        if self.requires_grad and self.ndim == 0:
+            parts.append(f"grad={0.0 if self._grad is None else self._grad}")
+        if self.dtype != float64:
+            parts.append(f"dtype={self.dtype}")
+        if self.label is not None:
+            parts.append(f"label={self.label!r}")
+        return f"{'Value' if self.requires_grad else 'constant'}({', '.join(parts)})"
+
+
+def constant(data: Any, label: str | None = None) -> Value:
+    """A Value that takes no gradient, such as an input or a target.
+
+    >>> mg.constant(1.5, "x")
+    constant(data=1.5, label='x')
+    """
+    if isinstance(data, Value) and current.get().tracer is not None and not data.requires_grad:
+        return ops.astype(data, data.dtype if data.dtype.kind == "f" else float64)  # type: ignore[no-any-return]
+    return Value(data, label, requires_grad=False)
+
+
+def node(
+    op: Op | None, inputs: tuple[Value | None, ...], saved: tuple[Any, ...], requires_grad: bool
+) -> Value:
+    """A new node whose data is ``saved[0]``. Nothing is checked or copied."""
+    value = object.__new__(Value)
+    value._data = saved[0]
+    value._op = op
+    value._inputs = inputs
+    value._saved = saved
+    value.requires_grad = requires_grad
+    value._order = next(_clock)
+    value._grad = value._lent = value.label = None
+    return value
+
+
+def wrap(data: Any) -> Value:
+    """A constant around numbers that no user holds."""
+    value = node(None, (), (data,), False)
+    value._saved = ()
+    return value
+
+
+def run(op: Op, args: tuple[Any, ...]) -> Value:
+    """Compute an op on its arguments' numbers, and record it if a gradient may come back."""
+    inputs, numbers, needs_grad = read_operands(op, args)
+    out = op.forward(*numbers)
+    if type(out) is ndarray and not out.ndim:
+        out = out[()]
+    mode = current.get()
+    if mode is NORMAL and needs_grad and op.rules:
+        return node(op, inputs, (out, *numbers), True)
+    needs_grad = needs_grad and mode.recording
+    # A comparison has no gradient, but keeps its operands so that a picture can show x > 0.
+    is_comparison = op.elementwise and op is not ops.stop_gradient
+    if not (mode.record_constants or (needs_grad and (op.rules or is_comparison))):
+        return wrap(out)
+    value = node(op, inputs, (out, *numbers), needs_grad and bool(op.rules))
+    if mode.debugging:
+        value._line = _users_line()
+    return value
+
+
+def assign(target: Value, new: Tensor) -> None:
+    """Give a parameter or a layer's state new numbers, in a way that the compiler can follow.
+
+    ``new`` is a Value or a fresh array, of the target's shape and dtype.
+    """
+    tracer = current.get().tracer
+    if tracer is not None:
+        tracer.assign(target, new)
+    else:
+        target._data = new._numbers() if isinstance(new, Value) else new
+        target._lent = None
+
+
+def now() -> int:
+    """A time after every node made so far, and before every later one."""
+    return next(_clock)
+
+
+def _users_line() -> tuple[str, int]:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] == "minigrad":
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def as_values(result: Value) -> tuple[Any, ...]:
+    """What the rules of ``result`` take, ``(out, *inputs)``, as Values where there were Values."""
+    return tuple(map(_as_seen, (result, *result._inputs), result._saved))
+
+
+def _as_seen(value: Value | None, seen: Any) -> Any:
+    if value is not None and value._numbers() is seen:
+        return value
+    if value is None or not value.requires_grad:
+        return seen
+    return node(ops.identity, (value,), (seen, seen), True)  # its .data has changed since

@@ -1,0 +1,147 @@
+"""Every op, one small file per family. Nothing here knows of `Value`."""
+
+from minigrad.ops import linalg
+from minigrad.ops.activations import (
+    elu,
+    gelu,
+    leaky_relu,
+    log_softmax,
+    logaddexp,
+    logsumexp,
+    relu,
+    sigmoid,
+    silu,
+    softmax,
+    softplus,
+)
+from minigrad.ops.arithmetic import (
+    add,
+    divide,
+    floor_divide,
+    mod,
+    multiply,
+    negative,
+    power,
+    reciprocal,
+    square,
+    subtract,
+)
+from minigrad.ops.contraction import einsum
+from minigrad.ops.exponentials import erf, exp, exp2, expm1, log, log1p, log2, log10, sqrt
+from minigrad.ops.indexing import (
+    diag,
+    diagonal,
+    index_add,
+    index_set,
+    pad,
+    repeat,
+    take,
+    take_along_axis,
+    tril,
+    triu,
+)
+from minigrad.ops.joining import column_stack, concatenate, hstack, split, stack, vstack
+from minigrad.ops.logic import (
+    all,
+    allclose,
+    any,
+    array_equal,
+    equal,
+    greater,
+    greater_equal,
+    isclose,
+    isfinite,
+    isinf,
+    isnan,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    not_equal,
+    ones_like,
+    where,
+    zeros_like,
+)
+from minigrad.ops.losses import mse_loss
+from minigrad.ops.piecewise import abs, ceil, clip, floor, hypot, maximum, minimum, round, sign
+from minigrad.ops.products import dot, inner, linear, matmul, outer, tensordot, trace
+from minigrad.ops.reductions import (
+    argmax,
+    argmin,
+    argsort,
+    cumprod,
+    cumsum,
+    diff,
+    max,
+    mean,
+    min,
+    prod,
+    sort,
+    std,
+    var,
+)
+from minigrad.ops.shapes import (
+    astype,
+    atleast_1d,
+    atleast_2d,
+    broadcast_to,
+    expand_dims,
+    flip,
+    identity,
+    matrix_transpose,
+    moveaxis,
+    ravel,
+    reshape,
+    roll,
+    squeeze,
+    stop_gradient,
+    sum,
+    swapaxes,
+    tile,
+    transpose,
+)
+from minigrad.ops.trigonometry import (
+    arccos,
+    arccosh,
+    arcsin,
+    arcsinh,
+    arctan,
+    arctan2,
+    arctanh,
+    cos,
+    cosh,
+    sin,
+    sinh,
+    tan,
+    tanh,
+)
+
+# fmt: off
+__all__ = [
+    "linalg",
+    "add", "subtract", "multiply", "divide", "negative", "power", "square", "reciprocal",
+    "floor_divide", "mod",
+    "exp", "exp2", "expm1", "log", "log1p", "log2", "log10", "sqrt", "erf",
+    "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh", "arcsinh",
+    "arccosh", "arctanh",
+    "abs", "sign", "floor", "ceil", "round", "maximum", "minimum", "clip", "hypot",
+    "sigmoid", "relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "softmax", "log_softmax",
+    "logsumexp", "logaddexp",
+    "where", "less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "logical_and",
+    "logical_or", "logical_xor", "logical_not", "isnan", "isinf", "isfinite", "isclose", "allclose",
+    "array_equal", "any", "all", "zeros_like", "ones_like",
+    "identity", "stop_gradient", "astype", "reshape", "ravel", "transpose", "matrix_transpose",
+    "swapaxes", "moveaxis", "squeeze", "expand_dims", "atleast_1d", "atleast_2d", "broadcast_to",
+    "flip", "roll", "tile", "sum",
+    "mean", "max", "min", "prod", "var", "std", "cumsum", "cumprod", "diff", "sort", "argsort",
+    "argmax", "argmin",
+    "index_set", "index_add", "take", "take_along_axis", "repeat", "pad", "diag", "diagonal",
+    "tril", "triu",
+    "concatenate", "stack", "hstack", "vstack", "column_stack", "split",
+    "matmul", "linear", "dot", "inner", "outer", "tensordot", "trace",
+    "einsum",
+    "mse_loss",
+]
+# fmt: on

@@ -1,0 +1,184 @@
+"""The activations of neural networks, none of which overflows."""
+
+import math
+
+import numpy as np
+
+from minigrad.ops import shapes
+from minigrad.ops.arithmetic import multiply
+from minigrad.ops.exponentials import exp
+from minigrad.ops.logic import gate, where
+from minigrad.ops.op import Kink, Tensor, as_tensor, elementwise, op
+from minigrad.ops.shapes import Axis, Shape, axes_of, kept
+
+
+def _at_zero(convention: str) -> Kink:
+    return Kink(lambda y, x, *_: x == 0, f"the slope at 0 is taken as {convention}")
+
+
+@elementwise(lambda g, y, x: g * y * (1 - y))
+@np.errstate(over="ignore")  # far to the left, 1/∞ is the right 0
+def sigmoid(x: Tensor) -> Tensor:
+    """1/(1 + e⁻ˣ), between 0 and 1.
+
+    >>> print(mg.grad(mg.sigmoid)(0.0))
+    0.25
+    """
+    return 1 / (1 + np.exp(-x))
+
+
+@elementwise(lambda g, y, x: gate(g, x > 0), kink=_at_zero("0"))
+def relu(x: Tensor) -> Tensor:
+    """max(x, 0).
+
+    >>> mg.relu(Value([-1, 2])).data
+    array([0., 2.])
+    """
+    return np.maximum(x, 0)
+
+
+@elementwise(
+    lambda g, y, x, slope: gate(g, x > 0) + gate(g, x <= 0) * slope,
+    kink=_at_zero("that on the left"),
+)
+def leaky_relu(x: Tensor, negative_slope: float = 0.01) -> Tensor:
+    """``x`` above 0, and a small multiple of it below.
+
+    >>> print(mg.grad(mg.leaky_relu)(-3.0))
+    0.01
+    """
+    return np.maximum(x, 0) + negative_slope * np.minimum(x, 0)
+
+
+@elementwise(
+    lambda g, y, x, alpha: gate(g, x > 0) + gate(g * (y + alpha), x <= 0),
+    kink=Kink(lambda y, x, alpha: (x == 0) & (alpha != 1), "the slope at 0 is that on the left"),
+)
+def elu(x: Tensor, alpha: float = 1.0) -> Tensor:
+    """``x`` above 0, and α(eˣ − 1) below.
+
+    >>> print(mg.elu(-1000.0))
+    -1.0
+    """
+    return np.maximum(x, 0) + alpha * np.expm1(np.minimum(x, 0))
+
+
+@elementwise(lambda g, y, x: g * sigmoid(x))
+def _softplus(x: Tensor) -> Tensor:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+def softplus(x: Tensor, beta: float = 1.0, threshold: float | None = None) -> Tensor:
+    """ln(1 + eᵝˣ)/β, a smooth `relu`. It needs no ``threshold``, above which it is just ``x``.
+
+    >>> print(mg.grad(mg.softplus)(0.0))
+    0.5
+    """
+    smooth = _softplus(x) if beta == 1 else _softplus(multiply(x, beta)) / beta
+    return smooth if threshold is None else where(multiply(x, beta) > threshold, x, smooth)
+
+
+@elementwise(
+    lambda g, out, x, y: g * sigmoid(x - y),
+    lambda g, out, x, y: g * sigmoid(y - x),
+    notation="log(exp(x) + exp(y))",
+)
+def logaddexp(x: Tensor, y: Tensor) -> Tensor:
+    """ln(eˣ + eʸ).
+
+    >>> print(mg.logaddexp(1000.0, 0.0))
+    1000.0
+    """
+    return np.logaddexp(x, y)
+
+
+def silu(x: Tensor) -> Tensor:
+    """x·sigmoid(x).
+
+    >>> print(mg.grad(mg.silu)(0.0))
+    0.5
+    """
+    return multiply(x, sigmoid(x))
+
+
+@elementwise(lambda g, y, x: g * exp(-0.5 * x * x) / math.sqrt(2 * math.pi), notation="Φ(x)")
+def _normal_cdf(x: Tensor) -> Tensor:
+    import scipy.special
+
+    return scipy.special.ndtr(x)
+
+
+def gelu(x: Tensor, approximate: str = "none") -> Tensor:
+    """x·Φ(x), where Φ is the normal distribution function. ``approximate="tanh"`` is quicker.
+
+    >>> print(mg.grad(mg.gelu)(0.0))
+    0.5
+    """
+    x = as_tensor(x)
+    if approximate == "none":
+        return x * _normal_cdf(x)
+    if approximate == "tanh":  # (1 + tanh u)/2 is sigmoid(2u)
+        return x * sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
+    raise ValueError(f"approximate is 'none' or 'tanh', not {approximate!r}")
+
+
+def _peak(x: Tensor, axis: Shape) -> Tensor:
+    """What to subtract from ``x`` so that no exponential overflows."""
+    peak = x.max(axis=axis, keepdims=True, initial=-np.inf)
+    return np.where(np.isfinite(peak), peak, 0)
+
+
+@op(lambda g, y, x, axis: y * (g - shapes.sum(g * y, axis, keepdims=True)))
+def _softmax(x: Tensor, axis: Shape) -> Tensor:
+    powers = np.exp(x - x.max(axis=axis, keepdims=True, initial=-np.inf))
+    return powers / powers.sum(axis=axis, keepdims=True)
+
+
+def softmax(x: Tensor, axis: Axis = -1) -> Tensor:
+    """Scores as probabilities that add up to 1 along an axis. −∞ masks an entry.
+
+    >>> mg.softmax(Value([0, 0, -np.inf])).data
+    array([0.5, 0.5, 0. ])
+    """
+    x = _floats(x)
+    return _softmax(x, axes_of(x, axis))
+
+
+@op(lambda g, y, x, axis, keepdims: kept(g, x, axis) * _softmax(x, axis))
+@np.errstate(divide="ignore")  # the logarithm of an empty sum is −∞
+def _logsumexp(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
+    peak = _peak(x, axis)
+    total = peak + np.log(np.exp(x - peak).sum(axis=axis, keepdims=True))
+    return total if keepdims else total.squeeze(axis)[()]
+
+
+def logsumexp(x: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """ln Σ eˣ.
+
+    >>> mg.grad(mg.logsumexp)(np.array([-np.inf, 1]))
+    array([0., 1.])
+    """
+    x = _floats(x)
+    return _logsumexp(x, axes_of(x, axis), keepdims)
+
+
+@op(lambda g, y, x, axis: g - exp(y) * shapes.sum(g, axis, keepdims=True))
+@np.errstate(divide="ignore")
+def _log_softmax(x: Tensor, axis: Shape) -> Tensor:
+    shifted = x - x.max(axis=axis, keepdims=True, initial=-np.inf)
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
+
+
+def log_softmax(x: Tensor, axis: Axis = -1) -> Tensor:
+    """The logarithm of `softmax`, accurate where that is tiny.
+
+    >>> mg.log_softmax(Value([0, -1000])).data
+    array([    0., -1000.])
+    """
+    x = _floats(x)
+    return _log_softmax(x, axes_of(x, axis))
+
+
+def _floats(x: Tensor) -> Tensor:
+    x = as_tensor(x)
+    return x if x.dtype.kind == "f" else shapes.astype(x, np.float64)

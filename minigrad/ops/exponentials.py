@@ -1,0 +1,99 @@
+"""Exponentials, logarithms, roots and the error function."""
+
+import math
+
+import numpy as np
+
+from minigrad.ops.op import Tensor, elementwise
+
+
+@elementwise(lambda g, y, x: g * y)
+def exp(x: Tensor) -> Tensor:
+    """eˣ.
+
+    >>> print(mg.grad(mg.exp)(0.0))
+    1.0
+    """
+    return np.exp(x)
+
+
+@elementwise(lambda g, y, x: g * y * math.log(2), notation="2 ** x")
+def exp2(x: Tensor) -> Tensor:
+    """2ˣ.
+
+    >>> print(mg.exp2(3.0))
+    8.0
+    """
+    return np.exp2(x)
+
+
+@elementwise(lambda g, y, x: g * exp(x), notation="exp(x) - 1")
+def expm1(x: Tensor) -> Tensor:
+    """eˣ − 1, accurate for small x.
+
+    >>> print(mg.expm1(1e-20))
+    1e-20
+    """
+    return np.expm1(x)
+
+
+@elementwise(lambda g, y, x: g / x)
+def log(x: Tensor) -> Tensor:
+    """The natural logarithm.
+
+    >>> print(mg.grad(mg.log)(4.0))
+    0.25
+    """
+    return np.log(x)
+
+
+@elementwise(lambda g, y, x: g / (1 + x), notation="log(1 + x)")
+def log1p(x: Tensor) -> Tensor:
+    """ln(1 + x), accurate for small x.
+
+    >>> print(mg.log1p(1e-20))
+    1e-20
+    """
+    return np.log1p(x)
+
+
+@elementwise(lambda g, y, x: g / (x * math.log(2)))
+def log2(x: Tensor) -> Tensor:
+    """The logarithm to base 2.
+
+    >>> print(mg.log2(8.0))
+    3.0
+    """
+    return np.log2(x)
+
+
+@elementwise(lambda g, y, x: g / (x * math.log(10)))
+def log10(x: Tensor) -> Tensor:
+    """The logarithm to base 10.
+
+    >>> print(mg.log10(100.0))
+    2.0
+    """
+    return np.log10(x)
+
+
+@elementwise(lambda g, y, x: g / (2 * y))
+def sqrt(x: Tensor) -> Tensor:
+    """The square root.
+
+    >>> print(mg.grad(mg.sqrt)(4.0))
+    0.25
+    """
+    return np.sqrt(x)
+
+
+@elementwise(lambda g, y, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x))
+def erf(x: Tensor) -> Tensor:
+    """The error function.
+
+    >>> print(f"{mg.erf(1.0):.4f}")
+    0.8427
+    """
+    import scipy.special
+
+    return scipy.special.erf(x)

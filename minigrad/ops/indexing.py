@@ -1,0 +1,225 @@
+"""Reading entries by index, and the scatter that hands their gradients back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from minigrad.ops.logic import gate
+from minigrad.ops.op import Operand, Tensor, as_tensor, op, unsupported
+from minigrad.ops.shapes import Shape, broadcast_to, moveaxis, ravel
+
+_READY = (slice, int, type(None), type(...), np.generic, np.ndarray, Operand)
+
+# Each part of an index is an argument of its own, so that it can be a Value.
+
+
+@op(lambda g, y, x, *key: scatter(g, x.shape, *key), notation="x[key]")
+def getitem(x: Tensor, *key: Any) -> Tensor:
+    """``x[key]``."""
+    return x[key]
+
+
+@op(lambda g, y, x, shape, *key: getitem(g, *key))
+def scatter(x: Tensor, shape: Shape, *key: Any) -> Tensor:
+    """Zeros of ``shape`` with ``x`` added at ``key``: once for each time that an index occurs."""
+    total = np.zeros(shape, x.dtype)
+    if not any(isinstance(part, np.ndarray) and part.dtype != bool for part in key):
+        total[key] = x
+    elif len(key) == 1 and len(shape) > 1 and total.size:  # np.add.at is quick only on a vector
+        width = total[0].size
+        places = key[0].astype(np.intp)[..., None] * width + np.arange(width)
+        np.add.at(total.reshape(-1), places.reshape(-1), x.reshape(-1))
+    else:
+        np.add.at(total, key, x)
+    return total
+
+
+def parts_of(key: Any) -> tuple[Any, ...]:
+    """An index as a tuple of its parts, with sequences as arrays."""
+    return tuple(map(_part, key)) if type(key) is tuple else (_part(key),)
+
+
+def _part(part: Any) -> Any:
+    if isinstance(part, _READY):
+        return part
+    index = as_tensor(part)
+    return index if index.size else index.astype(np.intp)
+
+
+def along(axis: int, part: Any) -> tuple[Any, ...]:
+    """The index that applies ``part`` to one axis."""
+    return (*[slice(None)] * axis, part)
+
+
+@op()
+def _written_last(shape: Shape, *key: Any) -> Tensor:
+    """Which of the entries assigned to ``key`` stay, when an index occurs more than once."""
+    writers = np.zeros(shape, np.intp)
+    order = np.arange(writers[key].size).reshape(writers[key].shape)
+    writers[key] = order
+    return writers[key] == order
+
+
+@op(
+    lambda g, y, x, new, *key: _assign(g, np.zeros((), g.dtype), *key),
+    lambda g, y, x, new, *key: gate(getitem(g, *key), _written_last(x.shape, *key)),
+)
+def _assign(x: Tensor, new: Tensor, *key: Any) -> Tensor:
+    result = np.array(x, np.result_type(x, new))
+    result[key] = new
+    return result
+
+
+def index_set(x: Tensor, key: Any, values: Tensor) -> Tensor:
+    """A copy of ``x`` with ``x[key] = values``. Write slices with ``np.s_``.
+
+    >>> mg.index_set(Value([1, 2, 3]), np.s_[1:], 0).data
+    array([1., 0., 0.])
+    """
+    x, key = as_tensor(x), parts_of(key)
+    return _assign(x, _sized_for(x, key, values), *key)
+
+
+def index_add(x: Tensor, key: Any, values: Tensor) -> Tensor:
+    """A copy of ``x`` with ``values`` added at ``key``, once for each time that an index occurs.
+
+    >>> mg.index_add(Value([1, 2, 3]), [0, 0], 10).data
+    array([21.,  2.,  3.])
+    """
+    x, key = as_tensor(x), parts_of(key)
+    return x + scatter(_sized_for(x, key, values), x.shape, *key)
+
+
+def _sized_for(x: Tensor, key: tuple[Any, ...], values: Tensor) -> Tensor:
+    if isinstance(values, int | float):  # a plain number does not widen float32
+        values = np.array(values, np.result_type(x.dtype, float(values)))
+    return broadcast_to(values, getitem(np.broadcast_to(False, x.shape), *key).shape)
+
+
+def axis_or_flat(a: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """NumPy's rule that no axis means the flattened tensor."""
+    a = as_tensor(a)
+    if axis is None or a.ndim == 0:
+        return ravel(a), normalize_axis_index(axis or 0, 1)
+    return a, normalize_axis_index(axis, a.ndim)
+
+
+def take(a: Tensor, indices: Any, axis: int | None = None) -> Tensor:
+    """The entries at ``indices`` along an axis, or of the flattened ``a``.
+
+    >>> mg.take(Value([5, 6, 7]), [2, 0]).data
+    array([7., 5.])
+    """
+    a, axis = axis_or_flat(a, axis)
+    return getitem(a, *along(axis, _part(indices)))
+
+
+def take_along_axis(arr: Tensor, indices: Tensor, axis: int | None = -1) -> Tensor:
+    """From each line along an axis, the entries that the same line of ``indices`` names.
+
+    >>> mg.take_along_axis(Value([[1, 2], [3, 4]]), np.array([[1], [0]]), 1).data
+    array([[2.],
+           [3.]])
+    """
+    (arr, axis), indices = axis_or_flat(arr, axis), as_tensor(indices)
+    if indices.ndim != arr.ndim:
+        raise ValueError(f"indices of shape {indices.shape} need as many axes as {arr.shape}")
+    key = list(np.indices((*arr.shape[:axis], 1, *arr.shape[axis + 1 :]), sparse=True))
+    key[axis] = indices
+    return getitem(arr, *key)
+
+
+def repeat(a: Tensor, repeats: Any, axis: int | None = None) -> Tensor:
+    """Each entry along an axis, several times in a row.
+
+    >>> mg.repeat(Value([1, 2]), 2).data
+    array([1., 1., 2., 2.])
+    """
+    a, axis = axis_or_flat(a, axis)
+    return take(a, np.repeat(np.arange(a.shape[axis]), repeats), axis)
+
+
+def pad(
+    array: Tensor, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0
+) -> Tensor:
+    """``array`` with a border. Modes: constant, edge, reflect, symmetric, wrap.
+
+    >>> mg.pad(Value([1, 2]), 1).data
+    array([0., 1., 2., 0.])
+    """
+    array = as_tensor(array)
+    widths = np.broadcast_to(pad_width, (array.ndim, 2)).tolist()
+    if mode in ("edge", "reflect", "symmetric", "wrap"):
+        for axis, width in enumerate(widths):
+            array = take(array, np.pad(np.arange(array.shape[axis]), width, mode), axis)  # type: ignore[call-overload]
+        return array
+    if mode != "constant":
+        raise unsupported(f"pad with mode={mode!r}")
+    if any(n < 0 for width in widths for n in width):
+        raise ValueError(f"pad_width cannot be negative, got {pad_width}")
+    sides = list(zip(widths, array.shape, strict=True))
+    shape = tuple(before + n + after for (before, after), n in sides)
+    padded = scatter(array, shape, *(slice(before, before + n) for (before, _), n in sides))
+    if not np.any(np.asarray(constant_values)):
+        return padded
+    return padded + np.pad(
+        np.zeros(array.shape, array.dtype), widths, constant_values=constant_values
+    )
+
+
+def diagonal(a: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """A diagonal of two axes, as a new last axis.
+
+    >>> mg.diagonal(Value([[1, 2], [3, 4]])).data
+    array([1., 4.])
+    """
+    a = moveaxis(a, (axis1, axis2), (-2, -1))
+    return getitem(a, ..., *_diagonal_key(a.shape[-2], a.shape[-1], offset))
+
+
+def _diagonal_key(rows: int, columns: int, offset: int) -> tuple[Any, Any]:
+    row = np.arange(max(0, -offset), min(rows, columns - offset))
+    return row, row + offset
+
+
+def diag(v: Tensor, k: int = 0) -> Tensor:
+    """The diagonal of a matrix, or the matrix with a vector on its diagonal.
+
+    >>> mg.diag(Value([1, 2])).data
+    array([[1., 0.],
+           [0., 2.]])
+    """
+    v = as_tensor(v)
+    if v.ndim == 2:
+        return diagonal(v, k)
+    if v.ndim != 1:
+        raise ValueError(f"diag takes a vector or a matrix, not shape {v.shape}")
+    n = len(v) + abs(k)
+    return scatter(v, (n, n), *_diagonal_key(n, n, k))
+
+
+def _lower(shape: Shape, k: int) -> Tensor:
+    return np.tri(shape[-2:][0], shape[-1], k, dtype=bool)
+
+
+def tril(m: Tensor, k: int = 0) -> Tensor:
+    """``m`` with zeros above its k-th diagonal.
+
+    >>> mg.tril(Value([[1, 2], [3, 4]])).data
+    array([[1., 0.],
+           [3., 4.]])
+    """
+    m = as_tensor(m)
+    return gate(m, _lower(m.shape, k))
+
+
+def triu(m: Tensor, k: int = 0) -> Tensor:
+    """``m`` with zeros below its k-th diagonal.
+
+    >>> mg.triu(Value([[1, 2], [3, 4]])).data
+    array([[1., 2.],
+           [0., 4.]])
+    """
+    m = as_tensor(m)
+    return gate(m, ~_lower(m.shape, k - 1))

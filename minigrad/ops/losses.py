@@ -1,0 +1,46 @@
+"""Losses: how far predictions are from their targets."""
+
+import numpy as np
+
+from minigrad.ops import shapes
+from minigrad.ops.arithmetic import square, subtract
+from minigrad.ops.op import Tensor, as_tensor, as_tensors, op
+from minigrad.ops.reductions import mean
+
+
+def paired(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Predictions and targets in one shape. A flat vector matches a column; nothing broadcasts."""
+    input, given = as_tensor(input), as_tensor(target)
+    shape, other = input.shape, given.shape
+    if shape == other:
+        return input, target  # as it came: a plain number or list does not widen float32
+    if shape != (*other, 1) and other != (*shape, 1):
+        raise ValueError(f"predictions of shape {shape} do not match targets of shape {other}")
+    return input, shapes.reshape(as_tensors(input, target)[1], shape)
+
+
+def reduced(losses: Tensor, reduction: str) -> Tensor:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
+    return (
+        losses
+        if reduction == "none"
+        else mean(losses)
+        if reduction == "mean"
+        else shapes.sum(losses)
+    )
+
+
+@op(lambda g, y, x: g * 2 / x.size * x, notation="mean(x ** 2)")
+def _mean_square(x: Tensor) -> Tensor:
+    return np.vdot(x, x) / x.size
+
+
+def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """The mean squared error.
+
+    >>> print(mg.mse_loss(Value([[1], [2], [3]]), [1, 2, 6]).data)
+    3.0
+    """
+    error = subtract(*paired(input, target))
+    return _mean_square(error) if reduction == "mean" else reduced(square(error), reduction)

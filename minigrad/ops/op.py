@@ -1,0 +1,154 @@
+"""An op is data: a forward function, one derivative rule per input, and its notation."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+#: A number, an array or a Value. Ops and rules take all three alike.
+Tensor: TypeAlias = Any
+
+#: ``rule(g, out, *inputs)`` turns the gradient ``g`` of the output into that of one input. It uses
+#: only operators and ops, so it runs on arrays (for speed) and on Values (for higher derivatives,
+#: formulas and compilation). It may look at shapes and settings, never at the numbers.
+Rule: TypeAlias = Callable[..., Tensor]
+
+#: Every op of the library, by name.
+OPS: dict[str, Op] = {}
+
+
+class Operand:
+    """Anything that takes over the ops it is passed to. This is all that ops know of `Value`."""
+
+    __slots__ = ()
+
+    def _apply(self, op: Op, args: tuple[Any, ...]) -> Tensor:
+        raise NotImplementedError
+
+
+_TENSORS = (Operand, np.ndarray, np.generic)
+
+
+class Kink(NamedTuple):
+    """Where an op has no derivative, and what its rule gives there instead."""
+
+    at: Callable[..., Any]  # at(out, *inputs) is true for the entries on the kink
+    convention: str
+
+
+class Op:
+    """One differentiable operation.
+
+    ``rules[i]`` is the derivative by argument ``i``. Arguments without a rule are settings, such
+    as an axis or an index. An op with no rules at all carries no gradient. ``notation`` is the op
+    as a formula, in Python's syntax and in the names of its arguments.
+
+    >>> print(mg.exp.rules[0](1.0, mg.exp(0.0), 0.0))
+    1.0
+    """
+
+    def __init__(
+        self,
+        forward: Callable[..., Any],
+        rules: tuple[Rule | None, ...],
+        *,
+        notation: str | None = None,
+        elementwise: bool = False,
+        kink: Kink | None = None,
+    ) -> None:
+        functools.update_wrapper(self, forward)
+        self.name = forward.__name__.lstrip("_")
+        self.forward = forward
+        self.rules = rules
+        self.operands = frozenset(i for i, rule in enumerate(rules) if rule is not None)
+        self.elementwise = elementwise
+        self.kink = kink
+        self.signature = inspect.signature(forward)
+        self.notation = notation or f"{self.name}({', '.join(self.signature.parameters)})"
+        parameters = self.signature.parameters.values()
+        self._arity = sum(p.kind is not p.VAR_POSITIONAL for p in parameters)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Tensor:
+        if keywords or len(args) < self._arity:
+            args = self._in_order(args, keywords)
+        for arg in args:
+            if isinstance(arg, Operand):
+                return arg._apply(self, args)
+            if type(arg) is list and not any(isinstance(a, Operand) for a in args):
+                return self(*(as_tensor(a) if type(a) is list else a for a in args))
+        return self.forward(*args)
+
+    def _in_order(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        """Spell a call out by position, defaults included, which is how rules take it."""
+        for keyword in keywords.keys() - self.signature.parameters.keys():
+            raise unsupported(f"the keyword {keyword}= of {self.name}")
+        call = self.signature.bind(*args, **keywords)
+        call.apply_defaults()
+        return call.args
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+
+def op(
+    *rules: Rule | None,
+    notation: str | None = None,
+    elementwise: bool = False,
+    kink: Kink | None = None,
+) -> Callable[[Callable[..., Any]], Op]:
+    """Turn the NumPy function below into an op with these rules.
+
+    The compiler prints that function as it stands, so it uses only ``np``, its own imports and
+    plain functions that do the same.
+    """
+
+    def define(forward: Callable[..., Any]) -> Op:
+        made = Op(forward, rules, notation=notation, elementwise=elementwise, kink=kink)
+        if OPS.setdefault(made.name, made) is not made:
+            raise ValueError(f"two ops are named {made.name}")
+        return made
+
+    return define
+
+
+elementwise = functools.partial(op, elementwise=True)
+
+
+def as_tensor(x: Any) -> Tensor:
+    """Give ``x`` a shape: Values pass, lists that hold Values are stacked, the rest is an array."""
+    if isinstance(x, _TENSORS):
+        return x
+    if _holds_operand(x):
+        from minigrad.ops.joining import stack
+
+        return stack(x)
+    return np.asarray(x)
+
+
+def as_tensors(*xs: Any) -> list[Tensor]:
+    """`as_tensor` for the operands of one op: plain numbers and lists do not widen float32."""
+    tensors = list(map(as_tensor, xs))
+    pairs = [
+        (t, isinstance(t, Operand) or isinstance(x, np.ndarray))
+        for t, x in zip(tensors, xs, strict=True)
+    ]
+    if {t.dtype for t, typed in pairs if typed} != {np.dtype(np.float32)}:
+        return tensors
+    return [t if typed else t.astype(np.float32, casting="same_kind") for t, typed in pairs]
+
+
+def _holds_operand(x: Any) -> bool:
+    if isinstance(x, list | tuple):
+        return any(map(_holds_operand, x))
+    return isinstance(x, Operand)
+
+
+def unsupported(what: str) -> TypeError:
+    return TypeError(
+        f"minigrad cannot differentiate {what}. Write it with supported ops, or define it "
+        "with its derivative through mg.primitive."
+    )

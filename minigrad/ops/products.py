@@ -1,0 +1,148 @@
+"""Matrix products, and the dense layer that is made of one."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from minigrad.ops import shapes
+from minigrad.ops.arithmetic import multiply
+from minigrad.ops.indexing import diagonal
+from minigrad.ops.op import Tensor, as_tensor, as_tensors, op
+from minigrad.ops.shapes import matrix_transpose, reshape, transpose
+
+
+def _rows(x: Tensor) -> Tensor:
+    """All the vectors along the last axis, as the rows of one matrix."""
+    return x if x.ndim == 2 else reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))
+
+
+def _by_left(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    if b.ndim == 1:
+        return g * b if a.ndim == 1 else g[..., None] * b
+    if b.ndim == 2:
+        return g @ b.T
+    return (g[..., None, :] if a.ndim == 1 else g) @ matrix_transpose(b)
+
+
+def _by_right(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    if a.ndim == 1:
+        return g * a if b.ndim == 1 else a[:, None] * g[..., None, :]
+    if b.ndim == 1:
+        return _rows(a).T @ (g if g.ndim == 1 else reshape(g, -1))
+    if b.ndim == 2:  # one large product, not one for each matrix of a stack
+        return _rows(a).T @ _rows(g)
+    return matrix_transpose(a) @ g
+
+
+@op(_by_left, _by_right, notation="a @ b")
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b``, for vectors, matrices and stacks of matrices.
+
+    >>> mg.matmul(Value([[1, 2], [3, 4]]), [1, 1]).data
+    array([3., 7.])
+    """
+    return a @ b
+
+
+@op(
+    lambda g, y, x, weight, bias: g @ weight,
+    lambda g, y, x, weight, bias: g.T @ x if x.ndim == 2 else _outer(g, x),
+    lambda g, y, x, weight, bias: g,
+    notation="x @ weight.T + bias",
+)
+def _linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return x @ weight.T + bias
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor = None) -> Tensor:
+    """``input @ weight.T + bias``, where ``weight[j, i]`` leads to unit j from input i.
+
+    >>> mg.linear([1, 2], Value([[1, 1], [0, 3]]), Value([0, 1])).data
+    array([3., 7.])
+    """
+    x, weight = (input, weight) if hasattr(input, "shape") else as_tensors(input, weight)
+    weight = as_tensor(weight)
+    shape, layer = x.shape, weight.shape
+    if len(layer) != 2:
+        raise ValueError(f"weight must have shape (outputs, inputs), got {layer}")
+    if shape[-1:] != layer[1:]:
+        got = f"{shape[-1]} (shape {shape})" if shape else "a scalar"
+        raise ValueError(f"this layer takes {layer[1]} inputs per row, but got {got}")
+    if len(shape) > 2:
+        return reshape(linear(_rows(x), weight, bias), (*shape[:-1], layer[0]))
+    if bias is None:
+        return matmul(x, weight.T)
+    if (biases := as_tensor(bias).shape) not in (layer[:1], (), (1,)):
+        raise ValueError(f"a layer of {layer[0]} units cannot take a bias of shape {biases}")
+    return _linear(x, weight, bias)
+
+
+@op(lambda g, out, a, b: g @ b, lambda g, out, a, b: a @ g)
+def _outer(a: Tensor, b: Tensor) -> Tensor:
+    return a[:, None] * b
+
+
+def outer(a: Tensor, b: Tensor) -> Tensor:
+    """The matrix of every entry of ``a`` times every entry of ``b``.
+
+    >>> mg.outer(Value([1, 2]), [1, 10]).data
+    array([[ 1., 10.],
+           [ 2., 20.]])
+    """
+    return _outer(*(v if v.ndim == 1 else reshape(v, -1) for v in as_tensors(a, b)))
+
+
+def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
+    """The sum of products over some axes of ``a`` and as many of ``b``.
+
+    >>> print(mg.tensordot(Value(np.ones((2, 3))), np.ones((2, 3))).data)
+    6.0
+    """
+    a, b = as_tensors(a, b)
+    if isinstance(axes, int | np.integer):
+        axes = range(a.ndim - axes, a.ndim), range(axes)
+    summed_a, summed_b = (
+        normalize_axis_tuple(axes[0], a.ndim),
+        normalize_axis_tuple(axes[1], b.ndim),
+    )
+    lengths = [a.shape[i] for i in summed_a]
+    if lengths != [b.shape[i] for i in summed_b]:
+        raise ValueError(f"cannot sum axes {summed_a} of {a.shape} with {summed_b} of {b.shape}")
+    free_a = [i for i in range(a.ndim) if i not in summed_a]
+    free_b = [i for i in range(b.ndim) if i not in summed_b]
+    rows, columns = [a.shape[i] for i in free_a], [b.shape[i] for i in free_b]
+    left = reshape(transpose(a, [*free_a, *summed_a]), (math.prod(rows), math.prod(lengths)))
+    right = reshape(transpose(b, [*summed_b, *free_b]), (math.prod(lengths), math.prod(columns)))
+    return reshape(left @ right, rows + columns)
+
+
+def dot(a: Tensor, b: Tensor) -> Tensor:
+    """The dot product of vectors, or the product of matrices.
+
+    >>> print(mg.dot(Value([1, 2]), [3, 4]).data)
+    11.0
+    """
+    ndim_a, ndim_b = as_tensor(a).ndim, as_tensor(b).ndim
+    if ndim_a == 0 or ndim_b == 0:
+        return multiply(a, b)
+    return matmul(a, b) if ndim_b <= 2 else tensordot(a, b, (-1, -2))
+
+
+def inner(a: Tensor, b: Tensor) -> Tensor:
+    """The sum of products over the last axis of both.
+
+    >>> print(mg.inner(Value([1, 2]), [3, 4]).data)
+    11.0
+    """
+    return dot(a, matrix_transpose(b) if as_tensor(a).ndim and as_tensor(b).ndim > 1 else b)
+
+
+def trace(a: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The sum of a diagonal.
+
+    >>> print(mg.trace(Value([[1, 2], [3, 4]])).data)
+    5.0
+    """
+    return shapes.sum(diagonal(a, offset, axis1, axis2), -1)

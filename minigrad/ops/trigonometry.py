@@ -1,0 +1,139 @@
+"""Circular and hyperbolic functions, and their inverses."""
+
+import numpy as np
+
+from minigrad.ops.exponentials import sqrt
+from minigrad.ops.op import Tensor, elementwise
+
+
+@elementwise(lambda g, y, x: g * cos(x))
+def sin(x: Tensor) -> Tensor:
+    """The sine of an angle in radians.
+
+    >>> print(mg.grad(mg.sin)(0.0))
+    1.0
+    """
+    return np.sin(x)
+
+
+@elementwise(lambda g, y, x: -g * sin(x))
+def cos(x: Tensor) -> Tensor:
+    """The cosine of an angle in radians.
+
+    >>> print(mg.grad(mg.cos)(np.pi / 2))
+    -1.0
+    """
+    return np.cos(x)
+
+
+@elementwise(lambda g, y, x: g * (1 + y * y))
+def tan(x: Tensor) -> Tensor:
+    """The tangent of an angle in radians.
+
+    >>> print(mg.grad(mg.tan)(0.0))
+    1.0
+    """
+    return np.tan(x)
+
+
+@elementwise(lambda g, y, x: g / sqrt(1 - x * x))
+def arcsin(x: Tensor) -> Tensor:
+    """The inverse of the sine.
+
+    >>> print(mg.grad(mg.arcsin)(0.6))
+    1.25
+    """
+    return np.arcsin(x)
+
+
+@elementwise(lambda g, y, x: -g / sqrt(1 - x * x))
+def arccos(x: Tensor) -> Tensor:
+    """The inverse of the cosine.
+
+    >>> print(mg.grad(mg.arccos)(0.6))
+    -1.25
+    """
+    return np.arccos(x)
+
+
+@elementwise(lambda g, y, x: g / (1 + x * x))
+def arctan(x: Tensor) -> Tensor:
+    """The inverse of the tangent.
+
+    >>> print(mg.grad(mg.arctan)(1.0))
+    0.5
+    """
+    return np.arctan(x)
+
+
+@elementwise(
+    lambda g, out, y, x: g * x / (x * x + y * y),
+    lambda g, out, y, x: -g * y / (x * x + y * y),
+)
+def arctan2(y: Tensor, x: Tensor) -> Tensor:
+    """The angle of the point (x, y).
+
+    >>> print(mg.grad(mg.arctan2)(1.0, 1.0))
+    0.5
+    """
+    return np.arctan2(y, x)
+
+
+@elementwise(lambda g, y, x: g * cosh(x))
+def sinh(x: Tensor) -> Tensor:
+    """The hyperbolic sine.
+
+    >>> print(mg.grad(mg.sinh)(0.0))
+    1.0
+    """
+    return np.sinh(x)
+
+
+@elementwise(lambda g, y, x: g * sinh(x))
+def cosh(x: Tensor) -> Tensor:
+    """The hyperbolic cosine.
+
+    >>> print(mg.cosh(0.0))
+    1.0
+    """
+    return np.cosh(x)
+
+
+@elementwise(lambda g, y, x: g * (1 - y * y))
+def tanh(x: Tensor) -> Tensor:
+    """The hyperbolic tangent, between −1 and 1.
+
+    >>> print(mg.grad(mg.tanh)(0.0))
+    1.0
+    """
+    return np.tanh(x)
+
+
+@elementwise(lambda g, y, x: g / cosh(y))
+def arcsinh(x: Tensor) -> Tensor:
+    """The inverse of the hyperbolic sine.
+
+    >>> print(mg.grad(mg.arcsinh)(0.0))
+    1.0
+    """
+    return np.arcsinh(x)
+
+
+@elementwise(lambda g, y, x: g / sinh(y))
+def arccosh(x: Tensor) -> Tensor:
+    """The inverse of the hyperbolic cosine.
+
+    >>> print(mg.arccosh(1.0))
+    0.0
+    """
+    return np.arccosh(x)
+
+
+@elementwise(lambda g, y, x: g / (1 - x * x))
+def arctanh(x: Tensor) -> Tensor:
+    """The inverse of the hyperbolic tangent.
+
+    >>> print(mg.grad(mg.arctanh)(0.0))
+    1.0
+    """
+    return np.arctanh(x)

@@ -1,0 +1,37 @@
+"""Nested lists, tuples and dicts, taken apart into their leaves and put together again."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+
+def leaves_with_paths(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each leaf, after the text that would index it. None is no leaf."""
+    if isinstance(tree, dict | list | tuple):
+        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from leaves_with_paths(branch, f"{path}[{key!r}]")
+    elif tree is not None:
+        yield path, tree
+
+
+def leaves(tree: Any) -> list[Any]:
+    return [leaf for _, leaf in leaves_with_paths(tree)]
+
+
+def mapped(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """``tree`` with ``function`` applied to each leaf, and to what the others have in its place."""
+    if isinstance(tree, dict):
+        if any(not isinstance(other, dict) or other.keys() != tree.keys() for other in others):
+            raise ValueError(f"expected a dict with the keys {list(tree)}")
+        return {key: mapped(function, tree[key], *(o[key] for o in others)) for key in tree}
+    if isinstance(tree, list | tuple):
+        if any(not hasattr(other, "__len__") or len(other) != len(tree) for other in others):
+            raise ValueError(f"expected a sequence of {len(tree)} items")
+        branches = [mapped(function, *group) for group in zip(tree, *others, strict=True)]
+        return getattr(tree, "_make", type(tree))(branches)  # a named tuple has _make
+    return None if tree is None else function(tree, *others)
+
+
+def rebuilt(tree: Any, new_leaves: Iterable[Any]) -> Any:
+    """``tree`` with other leaves."""
+    supply = iter(new_leaves)
+    return mapped(lambda _: next(supply), tree)
