@@ -19,6 +19,20 @@ class Tracer(Protocol):
 
     def assign(self, target: Value, new: Any) -> None: ...
 
+    def copy(self, source: Value, target: Value, dtype: Any) -> Any: ...
+
+    def watch(self, owner: Watched) -> None: ...
+
+
+class Watched:
+    """A module or an optimizer: compiled code must notice when one of its attributes is set."""
+
+    edits = [0]  # noqa: RUF012  (one count for all, so that a compiled call checks one number)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+        Watched.edits[0] += 1
+
 
 class Mode(NamedTuple):
     recording: bool = True  # False under no_grad

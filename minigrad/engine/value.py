@@ -17,7 +17,7 @@ from minigrad.engine.methods import ArrayMethods
 from minigrad.engine.modes import NORMAL, current
 from minigrad.engine.numbers import as_floats, like
 from minigrad.engine.operands import read_operands
-from minigrad.ops.op import Op, Tensor
+from minigrad.ops.op import Op, Tensor, as_tensor
 
 _clock = itertools.count(1)
 _adding_up = threading.Lock()  # two threads may send gradients to one leaf
@@ -71,15 +71,19 @@ class Value(ArrayMethods):
     _lent_grad: Any  # the array that .grad handed out; unset until then
     _calls: tuple[tuple[Any, int], ...]  # (module, when it began) if modules returned this node
     _line: tuple[str, int]  # (file, line number) if this node was made under mg.debug()
+    _stands_for_plain = False  # true of the compiler's stand-ins for plain arrays and numbers
 
     def __init__(
         self, data: Any, label: str | None = None, *, requires_grad: bool = True, dtype: Any = None
     ) -> None:
         if label is not None and not isinstance(label, str):
             raise TypeError(f"a label is text, not {type(label).__name__}")
-        self._data = (
-            float64(data) if type(data) is float and dtype is None else as_floats(data, dtype)
-        )
+        if type(data) is float and dtype is None:
+            self._data = float64(data)
+        elif isinstance(data, Value) and (tracer := current.get().tracer) is not None:
+            self._data = tracer.copy(data, self, dtype)
+        else:
+            self._data = as_floats(data, dtype)
         self.label = label
         self.requires_grad = requires_grad
         self._grad = self._op = self._lent = None
@@ -236,9 +240,9 @@ class Value(ArrayMethods):
 
     def __repr__(self) -> str:
         data = self._numbers()
-        parts = [
-            f"data={np.array2string(data, separator=', ', prefix='Value(data=') if self.ndim else data}"
-        ]
+        if self.ndim:
+            data = np.array2string(data, separator=", ", prefix="Value(data=")
+        parts = [f"data={data!s}"]
         if self.requires_grad and self.ndim == 0:
             parts.append(f"grad={0.0 if self._grad is None else self._grad}")
         if self.dtype != float64:
@@ -254,9 +258,16 @@ def constant(data: Any, label: str | None = None) -> Value:
     >>> mg.constant(1.5, "x")
     constant(data=1.5, label='x')
     """
-    if isinstance(data, Value) and current.get().tracer is not None and not data.requires_grad:
-        return ops.astype(data, data.dtype if data.dtype.kind == "f" else float64)  # type: ignore[no-any-return]
     return Value(data, label, requires_grad=False)
+
+
+def as_input(x: Any, dtype: Any) -> Value:
+    """What a layer computes with: a Value as it is, anything else as a constant of ``dtype``."""
+    if isinstance(x, list | tuple) and isinstance(stacked := as_tensor(x), Value):
+        x = stacked
+    if isinstance(x, Value) and not x._stands_for_plain:
+        return x
+    return Value(x, requires_grad=False, dtype=dtype)
 
 
 def node(
