@@ -1,0 +1,82 @@
+"""Ops that users define."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from minigrad.engine.modes import switched
+from minigrad.engine.numbers import FLOATS, as_floats
+from minigrad.engine.value import Value
+from minigrad.ops.op import Op, Rule, Tensor, as_tensor
+
+
+def primitive(
+    *rules: Rule | None, notation: str | None = None, elementwise: bool = False
+) -> Callable[[Callable[..., Any]], Op]:
+    """Turn a function of arrays into an op, given one rule for each input.
+
+    ``rule(g, out, *inputs)`` is the gradient of its input, given the gradient ``g`` of the output.
+    A rule made of operators and ops also gives higher derivatives, formulas and compiled code;
+    any other works at first order, and raises beyond it. Arguments without a rule are settings.
+
+    >>> @mg.primitive(lambda g, y, x: g / (3 * y * y), elementwise=True)
+    ... def cbrt(x):
+    ...     return np.cbrt(x)
+    >>> print(f"{mg.grad(cbrt)(8.0):.4f} {mg.grad(mg.grad(cbrt))(8.0):.4f}")
+    0.0833 -0.0069
+    """
+    if not any(rules) or not all(rule is None or callable(rule) for rule in rules):
+        raise TypeError("primitive takes one rule per input: @mg.primitive(lambda g, out, x: ...)")
+
+    def define(forward: Callable[..., Any]) -> Op:
+        if not callable(forward):
+            raise TypeError("write the rules first: @mg.primitive(lambda g, out, x: ...)")
+        checked = tuple(rule and _checked_rule(rule, forward.__name__) for rule in rules)
+        return Op(_checked_forward(forward), checked, notation=notation, elementwise=elementwise)
+
+    return define
+
+
+def _read_only(x: Any) -> Any:
+    """Users' code must not write into arrays that the graph holds."""
+    if type(x) is np.ndarray:
+        x = x.view()
+        x.flags.writeable = False
+    return x
+
+
+def _checked_forward(forward: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(forward)
+    def checked(*args: Any) -> Any:
+        out = forward(*map(_read_only, args))
+        if isinstance(out, Value):
+            raise TypeError(
+                f"the primitive {forward.__name__} must compute on arrays, but it returned a "
+                "Value: pass each Value that it uses as an argument"
+            )
+        dtypes = [x.dtype for x in args if getattr(x, "dtype", object) in FLOATS]
+        return as_floats(out, np.result_type(*dtypes) if dtypes else None)
+
+    checked.is_users = True  # type: ignore[attr-defined]  # so the compiler calls it as it is
+    return checked
+
+
+def _checked_rule(rule: Rule, name: str) -> Rule:
+    def refuse(value: Value, how: str) -> NoReturn:
+        raise TypeError(f"{how} takes the numbers out of the graph")
+
+    def checked(*args: Any) -> Tensor:
+        if not any(isinstance(x, Value) for x in args):
+            return as_floats(rule(*map(_read_only, args)))
+        try:
+            with switched(guard=refuse):
+                return as_tensor(rule(*map(_read_only, args)))
+        except Exception as error:
+            raise TypeError(
+                f"the rule of the primitive {name} cannot be traced, so it has no higher "
+                f"derivative and cannot be compiled. Write it with operators and ops. ({error})"
+            ) from error
+
+    return checked
