@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import Context
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -25,8 +26,7 @@ if TYPE_CHECKING:
 Listener: TypeAlias = Callable[["Value", int, Any, Any, Any, Any], None]
 
 
-@np.errstate(all="ignore")  # an infinite slope is a result, which `diagnose` can explain
-def backpropagate(
+def chain_rule(
     root: Value,
     seed: Tensor,
     since: int = 0,
@@ -72,6 +72,13 @@ def backpropagate(
     while reads:
         take_up(reads, next(iter(reads)), grads)
     return grads
+
+
+# An infinite slope is a result, which `diagnose` can explain, so NumPy must not warn of it.
+backpropagate = np.errstate(all="ignore")(chain_rule)
+#: The same silence at a third of the cost, for a pass that needs no other context.
+QUIET = Context()
+QUIET.run(np.seterr, all="ignore")
 
 
 def _fitted(gradient: Tensor, data: Any) -> Tensor:

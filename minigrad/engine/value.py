@@ -12,13 +12,16 @@ import numpy as np
 from numpy import float64, ndarray
 
 from minigrad import ops
-from minigrad.engine.backward import backpropagate
+from minigrad.engine.backward import QUIET, chain_rule
 from minigrad.engine.methods import ArrayMethods
 from minigrad.engine.modes import NORMAL, current
 from minigrad.engine.numbers import as_floats, like
 from minigrad.engine.operands import read_operands
 from minigrad.ops.op import Op, Tensor, as_tensor
 
+_mode = current.get
+_quiet = QUIET.copy
+_blank = object.__new__
 _clock = itertools.count(1)
 _adding_up = threading.Lock()  # two threads may send gradients to one leaf
 _SCALARS = frozenset((float64, float, int))
@@ -30,10 +33,12 @@ def _operator(op: Op, reflected: bool = False) -> Callable[[Value, Tensor], Valu
     forward = op.forward
 
     def method(self: Value, other: Tensor) -> Value:
-        source = other if type(other) is Value else None
-        x, y = self._data, other if source is None else source._data
-        needs_grad = self.requires_grad or (source is not None and source.requires_grad)
-        if needs_grad and type(x) is float64 and type(y) in _SCALARS and current.get() is NORMAL:
+        x = self._data
+        if type(other) is Value:
+            source, y, needs_grad = other, other._data, self.requires_grad or other.requires_grad
+        else:
+            source, y, needs_grad = None, other, self.requires_grad
+        if needs_grad and type(x) is float64 and type(y) in _SCALARS and _mode() is NORMAL:
             if reflected:
                 return node(op, (source, self), (forward(y, x), y, x), True)
             return node(op, (self, source), (forward(x, y), x, y), True)
@@ -80,7 +85,7 @@ class Value(ArrayMethods):
             raise TypeError(f"a label is text, not {type(label).__name__}")
         if type(data) is float and dtype is None:
             self._data = float64(data)
-        elif isinstance(data, Value) and (tracer := current.get().tracer) is not None:
+        elif isinstance(data, Value) and (tracer := _mode().tracer) is not None:
             self._data = tracer.copy(data, self, dtype)
         else:
             self._data = as_floats(data, dtype)
@@ -95,7 +100,7 @@ class Value(ArrayMethods):
     @property
     def data(self) -> Any:
         """The numbers: a float or an array. Changing them affects later ops, never earlier ones."""
-        if current.get() is not NORMAL:
+        if _mode() is not NORMAL:
             self._look(".data")
         if type(self._data) is not ndarray:
             return self._data
@@ -105,7 +110,7 @@ class Value(ArrayMethods):
 
     @data.setter
     def data(self, new: Any) -> None:
-        if current.get() is not NORMAL:
+        if _mode() is not NORMAL:
             self._look("assigning .data")
         if type(new) is float64 is type(self._data):
             self._data = new
@@ -115,7 +120,7 @@ class Value(ArrayMethods):
     @property
     def grad(self) -> Any:
         """The gradient, in the shape and dtype of the data; zero before any backward pass."""
-        if current.get() is not NORMAL:
+        if _mode() is not NORMAL:
             self._look(".grad")
         grad = self._grad
         if type(grad) is float64:
@@ -129,9 +134,9 @@ class Value(ArrayMethods):
 
     @grad.setter
     def grad(self, new: Any) -> None:
-        if current.get() is not NORMAL:
+        if _mode() is not NORMAL:
             self._look("assigning .grad")
-        if new is None or (type(new) in _SCALARS and new == 0):
+        if (type(new) in _SCALARS and not new) or new is None:
             self._grad = None
         elif new is not self._grad:
             self._grad = like(new, self._data, ".grad")
@@ -148,7 +153,7 @@ class Value(ArrayMethods):
         return self._data
 
     def _look(self, how: str) -> None:
-        guard = current.get().guard
+        guard = _mode().guard
         if guard is not None:
             guard(self, how)
 
@@ -175,9 +180,11 @@ class Value(ArrayMethods):
 
     def _apply(self, op: Op, args: tuple[Any, ...]) -> Value:
         """Run an op on arguments among which is this Value."""
-        mode = current.get()
-        if mode is not NORMAL and mode.tracer is not None:
-            return mode.tracer.apply(op, args)
+        mode = _mode()
+        if mode is not NORMAL:
+            return run(op, args) if mode.tracer is None else mode.tracer.apply(op, args)
+        if len(args) == 1 and type(self._data) is float64 and self.requires_grad and op.rules:
+            return node(op, (self,), (op.on_scalar(self._data), self._data), True)
         return run(op, args)
 
     __add__ = _operator(ops.add)
@@ -201,14 +208,14 @@ class Value(ArrayMethods):
         >>> x.grad
         array([ 2., 40.])
         """
-        if current.get() is not NORMAL:
+        if _mode() is not NORMAL:
             self._look("backward()")
-        grads = backpropagate(self, self._seed(seed))
-        with _adding_up:
-            for value, grad in grads.items():
-                if value._op is None and value._grad is not None:
-                    grad = value._grad + grad
+        for value, grad in _quiet().run(chain_rule, self, self._seed(seed)).items():
+            if value._grad is None or value._op is not None:
                 value._grad = grad
+            else:
+                with _adding_up:
+                    value._grad = value._grad + grad
 
     def _seed(self, seed: Any = None) -> Any:
         """The gradient with which a backward pass from this Value starts."""
@@ -274,7 +281,7 @@ def node(
     op: Op | None, inputs: tuple[Value | None, ...], saved: tuple[Any, ...], requires_grad: bool
 ) -> Value:
     """A new node whose data is ``saved[0]``. Nothing is checked or copied."""
-    value = object.__new__(Value)
+    value = _blank(Value)
     value._data = saved[0]
     value._op = op
     value._inputs = inputs
@@ -298,7 +305,7 @@ def run(op: Op, args: tuple[Any, ...]) -> Value:
     out = op.forward(*numbers)
     if type(out) is ndarray and not out.ndim:
         out = out[()]
-    mode = current.get()
+    mode = _mode()
     if mode is NORMAL and needs_grad and op.rules:
         return node(op, inputs, (out, *numbers), True)
     needs_grad = needs_grad and mode.recording
@@ -317,7 +324,7 @@ def assign(target: Value, new: Tensor) -> None:
 
     ``new`` is a Value or a fresh array, of the target's shape and dtype.
     """
-    tracer = current.get().tracer
+    tracer = _mode().tracer
     if tracer is not None:
         tracer.assign(target, new)
     else:

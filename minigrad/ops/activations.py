@@ -11,6 +11,8 @@ from minigrad.ops.logic import gate, where
 from minigrad.ops.op import Kink, Tensor, as_tensor, elementwise, op
 from minigrad.ops.shapes import Axis, Shape, axes_of, kept
 
+_ZERO = np.float64(0)
+
 
 def _at_zero(convention: str) -> Kink:
     return Kink(lambda y, x, *_: x == 0, f"the slope at 0 is taken as {convention}")
@@ -27,7 +29,7 @@ def sigmoid(x: Tensor) -> Tensor:
     return 1 / (1 + np.exp(-x))
 
 
-@elementwise(lambda g, y, x: gate(g, x > 0), kink=_at_zero("0"))
+@elementwise(lambda g, y, x: gate(g, x > 0), kink=_at_zero("0"), on_scalar=lambda x: _ZERO if x <= 0 else x)
 def relu(x: Tensor) -> Tensor:
     """max(x, 0).
 

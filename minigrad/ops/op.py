@@ -59,10 +59,12 @@ class Op:
         notation: str | None = None,
         elementwise: bool = False,
         kink: Kink | None = None,
+        on_scalar: Callable[[Any], Any] | None = None,
     ) -> None:
         functools.update_wrapper(self, forward)
         self.name = forward.__name__.lstrip("_")
         self.forward = forward
+        self.on_scalar = on_scalar or forward  # for a float64, where NumPy's function is slow
         self.rules = rules
         self.operands = frozenset(i for i, rule in enumerate(rules) if rule is not None)
         self.elementwise = elementwise
@@ -94,12 +96,7 @@ class Op:
         return f"<op {self.name}>"
 
 
-def op(
-    *rules: Rule | None,
-    notation: str | None = None,
-    elementwise: bool = False,
-    kink: Kink | None = None,
-) -> Callable[[Callable[..., Any]], Op]:
+def op(*rules: Rule | None, **traits: Any) -> Callable[[Callable[..., Any]], Op]:
     """Turn the NumPy function below into an op with these rules.
 
     The compiler prints that function as it stands, so it uses only ``np``, its own imports and
@@ -107,7 +104,7 @@ def op(
     """
 
     def define(forward: Callable[..., Any]) -> Op:
-        made = Op(forward, rules, notation=notation, elementwise=elementwise, kink=kink)
+        made = Op(forward, rules, **traits)
         if OPS.setdefault(made.name, made) is not made:
             raise ValueError(f"two ops are named {made.name}")
         return made
