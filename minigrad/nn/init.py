@@ -1,0 +1,137 @@
+"""Where weights start, and where random numbers come from.
+
+The functions whose names end in ``_`` fill a parameter and return it, as in PyTorch.
+
+>>> layer = mg.nn.Linear(100, 50)
+>>> print(round(mg.nn.init.kaiming_normal_(layer.weight, rng=0).data.var(), 3))
+0.02
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from minigrad.engine.value import Value
+
+#: What every ``rng=`` and ``seed=`` takes: a seed, a NumPy generator, or None.
+Seed: TypeAlias = int | np.random.Generator | None
+
+_seeds: np.random.Generator | None = None
+
+
+def manual_seed(seed: Seed) -> None:
+    """Fix all the random numbers that get no ``rng=`` or ``seed=`` of their own from now on.
+
+    >>> mg.nn.manual_seed(0)
+    >>> first = mg.nn.Linear(1, 1).weight.item()
+    >>> mg.nn.manual_seed(0)
+    >>> first == mg.nn.Linear(1, 1).weight.item()
+    True
+    """
+    global _seeds
+    _seeds = None if seed is None else np.random.default_rng(seed)
+
+
+def generator(rng: Seed = None) -> np.random.Generator:
+    """A generator as it is, or a new one from a seed, from `manual_seed`, or else from chance."""
+    if rng is None and _seeds is not None:
+        rng = int(_seeds.integers(2**63))
+    return np.random.default_rng(rng)
+
+
+def default(shape: tuple[int, ...], fan_in: int, dtype: Any = None, rng: Seed = None) -> Value:
+    """A new parameter as PyTorch's dense and convolutional layers make it: within ±1/√fan_in."""
+    bound = 1 / math.sqrt(fan_in)
+    return Value(generator(rng).uniform(-bound, bound, shape), dtype=dtype)
+
+
+def constant_(tensor: Value, val: float) -> Value:
+    """Set every entry to ``val``."""
+    tensor.data = val
+    return tensor
+
+
+def zeros_(tensor: Value) -> Value:
+    """Set every entry to 0."""
+    return constant_(tensor, 0.0)
+
+
+def ones_(tensor: Value) -> Value:
+    """Set every entry to 1."""
+    return constant_(tensor, 1.0)
+
+
+def uniform_(tensor: Value, a: float = 0.0, b: float = 1.0, *, rng: Seed = None) -> Value:
+    """Draw evenly between ``a`` and ``b``."""
+    tensor.data = generator(rng).uniform(a, b, tensor.shape)
+    return tensor
+
+
+def normal_(tensor: Value, mean: float = 0.0, std: float = 1.0, *, rng: Seed = None) -> Value:
+    """Draw from a normal distribution."""
+    tensor.data = generator(rng).normal(mean, std, tensor.shape)
+    return tensor
+
+
+def xavier_uniform_(tensor: Value, gain: float = 1.0, *, rng: Seed = None) -> Value:
+    """Glorot's initialisation, for sigmoid and tanh: a variance of 2/(fan_in + fan_out)."""
+    bound = math.sqrt(3) * _glorot(tensor, gain)
+    return uniform_(tensor, -bound, bound, rng=rng)
+
+
+def xavier_normal_(tensor: Value, gain: float = 1.0, *, rng: Seed = None) -> Value:
+    """`xavier_uniform_`'s variance, from a normal distribution."""
+    return normal_(tensor, 0.0, _glorot(tensor, gain), rng=rng)
+
+
+def kaiming_uniform_(
+    tensor: Value,
+    a: float = 0.0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    *,
+    rng: Seed = None,
+) -> Value:
+    """He's initialisation, for ReLU: a variance of 2/fan_in. ``a`` is a leaky ReLU's slope."""
+    bound = math.sqrt(3) * _he(tensor, a, mode, nonlinearity)
+    return uniform_(tensor, -bound, bound, rng=rng)
+
+
+def kaiming_normal_(
+    tensor: Value,
+    a: float = 0.0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    *,
+    rng: Seed = None,
+) -> Value:
+    """`kaiming_uniform_`'s variance, from a normal distribution."""
+    return normal_(tensor, 0.0, _he(tensor, a, mode, nonlinearity), rng=rng)
+
+
+def calculate_gain(nonlinearity: str, param: float = 0.01) -> float:
+    """By how much to widen the weights to make up for an activation. ``param`` is a slope."""
+    gains = {"linear": 1.0, "conv2d": 1.0, "sigmoid": 1.0, "tanh": 5 / 3, "relu": math.sqrt(2)}
+    gains["leaky_relu"] = math.sqrt(2 / (1 + param**2))
+    if nonlinearity not in gains:
+        raise ValueError(f"nonlinearity is one of {', '.join(gains)}, not {nonlinearity!r}")
+    return gains[nonlinearity]
+
+
+def _fans(tensor: Value) -> dict[str, int]:
+    """How many inputs reach one unit, and how many units one input reaches."""
+    if tensor.ndim < 2:
+        raise ValueError(f"this needs a weight of shape (outputs, inputs, ...), got {tensor.shape}")
+    outputs, inputs, *kernel = tensor.shape
+    return {"fan_in": inputs * math.prod(kernel), "fan_out": outputs * math.prod(kernel)}
+
+
+def _glorot(tensor: Value, gain: float) -> float:
+    return gain * math.sqrt(2 / sum(_fans(tensor).values()))
+
+
+def _he(tensor: Value, slope: float, mode: str, nonlinearity: str) -> float:
+    if mode not in ("fan_in", "fan_out"):
+        raise ValueError(f"mode is 'fan_in' or 'fan_out', not {mode!r}")
+    return calculate_gain(nonlinearity, slope) / math.sqrt(_fans(tensor)[mode])
