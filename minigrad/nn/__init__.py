@@ -14,9 +14,22 @@ from minigrad.nn.activations import (
     Softplus,
     Tanh,
 )
+from minigrad.nn.attention import MultiheadAttention
+from minigrad.nn.convolution import AvgPool2d, Conv2d, Flatten, MaxPool2d
+from minigrad.nn.dropout import Dropout
+from minigrad.nn.embedding import Embedding
 from minigrad.nn.init import manual_seed
 from minigrad.nn.linear import MLP, Linear
+from minigrad.nn.losses import (
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    HingeLoss,
+    HuberLoss,
+    L1Loss,
+    MSELoss,
+)
 from minigrad.nn.module import Module, ModuleDict, ModuleList, Parameter, Sequential
+from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
 
 # fmt: off
 __all__ = [
@@ -24,5 +37,8 @@ __all__ = [
     "Linear", "MLP",
     "Identity", "Sigmoid", "Tanh", "ReLU", "LeakyReLU", "ELU", "GELU", "SiLU", "Softplus",
     "Softmax", "LogSoftmax",
+    "Conv2d", "MaxPool2d", "AvgPool2d", "Flatten", "Embedding", "Dropout", "MultiheadAttention",
+    "LayerNorm", "BatchNorm1d", "BatchNorm2d",
+    "MSELoss", "L1Loss", "HuberLoss", "HingeLoss", "CrossEntropyLoss", "BCEWithLogitsLoss",
 ]
 # fmt: on

@@ -26,7 +26,10 @@ from minigrad.ops.arithmetic import (
     square,
     subtract,
 )
+from minigrad.ops.attention import scaled_dot_product_attention
+from minigrad.ops.classification import binary_cross_entropy_with_logits, cross_entropy, hinge_loss
 from minigrad.ops.contraction import einsum
+from minigrad.ops.convolution import conv2d
 from minigrad.ops.exponentials import erf, exp, exp2, expm1, log, log1p, log2, log10, sqrt
 from minigrad.ops.indexing import (
     diag,
@@ -64,8 +67,12 @@ from minigrad.ops.logic import (
     where,
     zeros_like,
 )
-from minigrad.ops.losses import mse_loss
+from minigrad.ops.lookup import embedding
+from minigrad.ops.losses import huber_loss, l1_loss, mse_loss
+from minigrad.ops.noise import dropout
+from minigrad.ops.normalization import batch_norm, layer_norm
 from minigrad.ops.piecewise import abs, ceil, clip, floor, hypot, maximum, minimum, round, sign
+from minigrad.ops.pooling import avg_pool2d, max_pool2d
 from minigrad.ops.products import dot, inner, linear, matmul, outer, tensordot, trace
 from minigrad.ops.reductions import (
     argmax,
@@ -142,6 +149,9 @@ __all__ = [
     "concatenate", "stack", "hstack", "vstack", "column_stack", "split",
     "matmul", "linear", "dot", "inner", "outer", "tensordot", "trace",
     "einsum",
-    "mse_loss",
+    "mse_loss", "l1_loss", "huber_loss", "hinge_loss", "cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "conv2d", "max_pool2d", "avg_pool2d", "embedding", "layer_norm", "batch_norm", "dropout",
+    "scaled_dot_product_attention",
 ]
 # fmt: on

@@ -4,7 +4,8 @@ import numpy as np
 
 from minigrad.ops import shapes
 from minigrad.ops.arithmetic import square, subtract
-from minigrad.ops.op import Tensor, as_tensor, as_tensors, op
+from minigrad.ops.op import Tensor, as_tensor, as_tensors, elementwise, op
+from minigrad.ops.piecewise import abs, clip
 from minigrad.ops.reductions import mean
 
 
@@ -44,3 +45,32 @@ def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
     """
     error = subtract(*paired(input, target))
     return _mean_square(error) if reduction == "mean" else reduced(square(error), reduction)
+
+
+def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """The mean absolute error.
+
+    >>> print(mg.l1_loss(Value([1, 2, 3]), [1, 2, 6]).data)
+    1.0
+    """
+    return reduced(abs(subtract(*paired(input, target))), reduction)
+
+
+@elementwise(lambda g, y, error, delta: g * clip(error, -delta, delta))
+def _huber(error: Tensor, delta: float) -> Tensor:
+    size = np.abs(error)
+    near = np.minimum(size, delta)
+    return near * (size - near / 2)
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
+    """Half the squared error up to an error of ``delta``, and a straight line beyond.
+
+    >>> mg.huber_loss(Value([0.5, 3]), [0, 0], reduction="none").data
+    array([0.125, 2.5  ])
+    """
+    if not delta > 0:
+        raise ValueError(f"delta must be above 0, got {delta}")
+    return reduced(_huber(subtract(*paired(input, target)), float(delta)), reduction)

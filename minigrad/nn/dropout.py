@@ -1,0 +1,28 @@
+"""The layer that silences random units in training."""
+
+from minigrad.engine.modes import current
+from minigrad.engine.value import Value, constant
+from minigrad.nn import init
+from minigrad.nn.module import Module
+from minigrad.ops.noise import dropout, probability
+from minigrad.ops.op import Tensor, as_tensor
+
+
+class Dropout(Module):
+    """Zero each entry with probability ``p`` and scale up the others. After `eval`, do nothing.
+
+    >>> mg.nn.Dropout(0.5, rng=0)(Value([1, 1, 1, 1])).data
+    array([2., 2., 2., 0.])
+    """
+
+    def __init__(self, p: float = 0.5, *, rng: init.Seed = None) -> None:
+        self.p = probability(p)
+        self.rng = init.generator(rng)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if current.get().tracer is not None and not isinstance(x := as_tensor(x), Value):
+            x = constant(x)  # the compiler repeats only the draws that it sees, on Values
+        return dropout(x, self.p, self.training, rng=self.rng)
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}"

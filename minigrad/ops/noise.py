@@ -1,0 +1,39 @@
+"""Dropout. The draw is an op, so that compiled code repeats it on each call."""
+
+import numpy as np
+
+from minigrad.ops.activations import _floats
+from minigrad.ops.op import Tensor, op
+
+
+@op(notation="dropout_mask(p)")
+def _dropout_mask(x: Tensor, p: float, rng: "np.random.Generator") -> Tensor:
+    """For each entry of ``x``, 0 with probability ``p``, else what keeps the mean at 1."""
+    kept = rng.random(x.shape, np.float32) >= np.float32(p)
+    return np.multiply(kept, 1 / (1 - p) if p < 1 else 0, dtype=x.dtype)
+
+
+def probability(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise ValueError(f"a dropout probability is between 0 and 1, not {p}")
+    return float(p)
+
+
+def dropout(
+    input: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    *,
+    rng: "np.random.Generator | None" = None,
+) -> Tensor:
+    """In training, zero each entry with probability ``p`` and divide the others by 1 − p.
+
+    >>> mg.dropout(Value([1, 1, 1, 1]), 0.5, rng=np.random.default_rng(0)).data
+    array([2., 2., 2., 0.])
+    """
+    x, p = _floats(input), probability(p)
+    if not training or p == 0:
+        return x
+    if rng is not None and not isinstance(rng, np.random.Generator):
+        raise TypeError(f"rng is a Generator, such as np.random.default_rng(0), not {rng!r}")
+    return x * _dropout_mask(x, p, rng or np.random.default_rng())

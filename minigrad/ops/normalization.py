@@ -1,0 +1,140 @@
+"""Normalisation: shift to a mean of 0, then scale to a variance of 1."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from minigrad.ops.activations import _floats
+from minigrad.ops.exponentials import sqrt
+from minigrad.ops.op import Tensor, as_tensors, op
+from minigrad.ops.reductions import mean
+from minigrad.ops.shapes import Shape, as_shape, reshape, stop_gradient
+
+
+def _average(axis: Shape, *factors: Tensor) -> Tensor:
+    """The mean of a product, with its axes kept. einsum needs no array for the product, and is
+    several times quicker than ``mean`` along short axes.
+    """
+    shape = factors[0].shape
+    every = list(range(len(shape)))
+    labelled = [part for factor in factors for part in (factor, every)]
+    total = np.einsum(*labelled, [i for i in every if i not in axis])
+    count = max(1, factors[0].size // max(1, total.size))
+    return total.reshape([1 if i in axis else shape[i] for i in every]) / count
+
+
+def _share(g: Tensor, x: Tensor, axis: Shape) -> Tensor:
+    return g / math.prod(x.shape[i] for i in axis) * x
+
+
+@op(
+    lambda g, out, x, y, axis: _share(g, y, axis),
+    lambda g, out, x, y, axis: _share(g, x, axis),
+    notation="mean(x * y, axis)",
+)
+def _mean_product(x: Tensor, y: Tensor, axis: Shape) -> Tensor:
+    return _average(axis, x, y)
+
+
+@op(lambda g, y, x, axis: _center(g, axis), notation="x - mean(x, axis)")
+def _center(x: Tensor, axis: Shape) -> Tensor:
+    return x - _average(axis, x)
+
+
+def _rescale_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, eps: float) -> Tensor:
+    # Scaling x changes nothing, so the part of g that lies along y is taken out.
+    return (g - y * _mean_product(g, y, axis)) / sqrt(_mean_product(x, x, axis) + eps)
+
+
+@op(_rescale_rule, notation="x / sqrt(mean(x ** 2, axis) + eps)")
+def _rescale(x: Tensor, axis: Shape, eps: float) -> Tensor:
+    return x / np.sqrt(_average(axis, x, x) + eps)
+
+
+def _lined_up(numbers: Tensor, name: str, x: Tensor, shape: Shape, trailing: int) -> Tensor:
+    """Numbers of ``shape``, made to broadcast over the ``trailing`` last axes of ``x``."""
+    numbers = as_tensors(x, numbers)[1]
+    if numbers.shape != shape:
+        raise ValueError(
+            f"{name} has shape {numbers.shape}, but an input of shape {x.shape} needs {shape}"
+        )
+    return reshape(numbers, shape + (1,) * trailing) if trailing else numbers
+
+
+def _affine(x: Tensor, weight: Tensor, bias: Tensor, shape: Shape, trailing: int = 0) -> Tensor:
+    if weight is not None:
+        x = x * _lined_up(weight, "weight", x, shape, trailing)
+    return x if bias is None else x + _lined_up(bias, "bias", x, shape, trailing)
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor = None,
+    bias: Tensor = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise over the last axes, which have ``normalized_shape``; then scale and shift.
+
+    >>> mg.layer_norm(Value([[1, 3], [10, 50]]), 2, eps=0).data
+    array([[-1.,  1.],
+           [-1.,  1.]])
+    """
+    x, shape = _floats(input), as_shape(normalized_shape)
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise ValueError(f"this layer norm takes shapes that end in {shape}, but got {x.shape}")
+    axis = tuple(range(x.ndim - len(shape), x.ndim))
+    return _affine(_rescale(_center(x, axis), axis, float(eps)), weight, bias, shape)
+
+
+def _all_but_channels(x: Tensor) -> Shape:
+    return (0, *range(2, x.ndim))
+
+
+def batch_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and unbiased variance, as constants."""
+    x, axis, count = stop_gradient(x), _all_but_channels(x), x.size // x.shape[1]
+    centered = _center(x, axis)
+    return mean(x, axis), reshape(_mean_product(centered, centered, axis), -1) * count / (count - 1)
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor = None,
+    running_var: Tensor = None,
+    weight: Tensor = None,
+    bias: Tensor = None,
+    training: bool = False,
+    *,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel (axis 1): by the batch in training, else by the running statistics.
+
+    No op changes its arguments, so it is `nn.BatchNorm1d` and `nn.BatchNorm2d` that keep those.
+
+    >>> mg.batch_norm(Value([[1, 10], [3, 50]]), training=True, eps=0).data
+    array([[-1., -1.],
+           [ 1.,  1.]])
+    """
+    x = _floats(input)
+    if x.ndim < 2:
+        raise ValueError(f"batch norm takes shape (batch, channels, ...), but got {x.shape}")
+    if training != (running_mean is None) or training != (running_var is None):
+        raise ValueError(
+            "batch_norm takes either running_mean and running_var, or training=True. "
+            "To keep running statistics while training, use nn.BatchNorm1d or nn.BatchNorm2d."
+        )
+    channels, trailing, axis = x.shape[1:2], x.ndim - 2, _all_but_channels(x)
+    if not training:
+        middle = _lined_up(running_mean, "running_mean", x, channels, trailing)
+        variance = _lined_up(running_var, "running_var", x, channels, trailing)
+        normal = (x - middle) / sqrt(variance + float(eps))
+    elif x.size > x.shape[1]:
+        normal = _rescale(_center(x, axis), axis, float(eps))
+    else:
+        raise ValueError(
+            f"batch norm needs more than one value per channel to train, but got shape {x.shape}: "
+            "use a larger batch, or call model.eval() to predict"
+        )
+    return _affine(normal, weight, bias, channels, trailing)
