@@ -1,0 +1,384 @@
+"""The record of one backward pass, as a graph of variables.
+
+A variable is a node that has a name. Unnamed results fold into the formula of the variable that
+uses them, so that the record matches the written maths. Every number comes from the real backward
+loop. Formulas are worked out only when they are asked for.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from minigrad.engine.backward import backpropagate
+from minigrad.engine.value import Value
+from minigrad.ops.op import Op
+from minigrad.study.formula import Formula, derivative, literal, symbol
+from minigrad.study.names import Names
+from minigrad.study.notation import setting, written
+from minigrad.study.tracing import Tracing, numbers_of, repeated, unrepeated
+
+_ROOM = 9  # in one formula, in the units of `_bulk`
+_ARITHMETIC = frozenset(("add", "subtract", "multiply", "divide", "negative", "power", "square"))
+_COUNTLESS = 10**18
+
+#: What the backward loop told of one op's input: see `Listener` in engine/backward.py.
+Heard = tuple[Any, int, Any, Any, Any, Any]
+
+
+class Variable:
+    """A named node: its formula, the value that the forward pass saw, and its gradient."""
+
+    def __init__(self, record: Record, node: Value, name: str, value: Any, grad: Any) -> None:
+        self.record = record
+        self.node = node
+        self.name = name
+        self.value = value
+        self.grad = grad  # None if no gradient reaches it
+        self.step: int | None = None  # 1 for the first variable to pass its gradient back
+        self.outgoing: list[Edge] = []  # one for each use of an input in its formula
+        self.incoming: list[Edge] = []  # their contributions add up to its gradient
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.shape(self.value)
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.node._op is None
+
+    @property
+    def generated(self) -> bool:
+        """Whether the name was made up."""
+        return self.node not in self.record.names.given
+
+    @cached_property
+    def symbol(self) -> Formula:
+        return symbol(self.name, self.value)
+
+    @cached_property
+    def formula(self) -> Formula | None:
+        """How it was computed from other variables. A leaf has none."""
+        return None if self.is_leaf else self.record.formula_of(self.node)
+
+    @cached_property
+    def inputs(self) -> list[Variable]:
+        """The variables in its formula, from left to right, each once."""
+        found, waiting = {}, list(self.node._inputs[::-1])
+        while waiting:
+            node = waiting.pop()
+            if node in self.record._variables:
+                found[self.record._variables[node]] = True
+            elif node is not None:
+                waiting += node._inputs[::-1]
+        return list(found)
+
+    def __repr__(self) -> str:
+        return f"<variable {self.name}>"
+
+
+class Edge:
+    """One use of ``source`` in the formula of ``result``, along which a gradient went back."""
+
+    def __init__(self, order: int, result: Variable, source: Variable, heard: Heard) -> None:
+        self.order = order
+        self.result = result
+        self.source = source
+        self._heard = heard
+
+    @property
+    def upstream(self) -> Any:
+        return self.result.grad
+
+    @property
+    def contribution(self) -> Any:
+        """What this edge added to the gradient of ``source``."""
+        node, position, upstream, _, part, _ = self._heard
+        if part is None:  # the loop put this small read off, to take it with others
+            return node._op.rules[position](upstream, *node._saved)
+        return part
+
+    @cached_property
+    def total(self) -> Any:
+        """The gradient of ``source`` once this edge was added."""
+        edges = self.source.incoming
+        if self.source not in self.result.record._read_in_parts:
+            return self._heard[5]
+        if self is edges[-1]:
+            return self.source.grad
+        return sum(edge.contribution for edge in edges if edge.order <= self.order)
+
+    @property
+    def name(self) -> Formula:
+        """∂result/∂source."""
+        return derivative(self.result.symbol, self.source.symbol)
+
+    @property
+    def is_elementwise(self) -> bool:
+        return all(node._op.elementwise for node, *_ in self._hops)
+
+    @property
+    def local(self) -> Formula | None:
+        """The local derivative, unless it is a whole Jacobian: then there is only `rule`."""
+        return self._local[0]
+
+    @property
+    def multiplier(self) -> Any:
+        """The value of `local`."""
+        return self._local[1]
+
+    @cached_property
+    def rule(self) -> Formula:
+        """The contribution, in terms of the upstream gradient δ."""
+        return self.applied_to(symbol(self.result.record._delta, self.upstream))
+
+    def applied_to(self, upstream: Formula) -> Formula:
+        """The contribution, with ``upstream`` written for the upstream gradient."""
+        return self._traced(upstream, self.upstream, True)[0]
+
+    @property
+    def summed(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+        """The shapes before and after each sum over axes along which an input was broadcast."""
+        shapes = [(np.shape(given), np.shape(part)) for *_, given, part, _ in self._hops]
+        return [(before, after) for before, after in shapes if before != after]
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def notes(self) -> list[str]:
+        """The conventions that this edge relied on."""
+        notes = []
+        for node, position, upstream, given, *_ in self._hops:
+            op = node._op
+            if op.kink and np.any(hits := op.kink.at(*node._saved)):
+                count = f" in {np.sum(hits)} of {hits.size} places" if np.size(hits) > 1 else ""
+                notes.append(f"{op.name} has no derivative here{count}: {op.kink.convention}")
+            if op.elementwise and not np.all(upstream):
+                unmasked = op.rules[position](upstream, *node._saved)
+                if np.any(np.isnan(unmasked) & (given == 0)):
+                    notes.append(f"where did not select this {op.name}, so it adds exactly 0")
+        return list(dict.fromkeys(notes))
+
+    @cached_property
+    def _hops(self) -> list[Heard]:
+        """The ops that are folded into this edge, from ``result`` back to ``source``."""
+        hops = [self._heard]
+        while hops[-1][0] is not self.result.node:
+            hops.append(self.result.record._into[hops[-1][0]])
+        return hops[::-1]
+
+    @cached_property
+    def _local(self) -> tuple[Formula | None, Any]:
+        elementwise, value = self.is_elementwise, self.result.value
+        if value.size != 1 and not elementwise:
+            return None, None
+        ones = np.ones_like(value)[()]
+        formula, numbers = self._traced(repeated(literal(1), value.shape), ones, not elementwise)
+        return unrepeated(formula), numbers
+
+    def _traced(self, upstream: Formula, seed: Any, summing: bool) -> tuple[Formula, Any]:
+        record = self.result.record
+        tracing = Tracing(record.terms, record.names.array)
+        graph = tracing.gradient([hop[:2] for hop in self._hops], upstream, seed, summing)
+        return tracing.formula(graph), numbers_of(graph)
+
+    def __repr__(self) -> str:
+        return f"<edge {self.order}: {self.name}>"
+
+
+class Record:
+    """One backward pass from ``root``. No Value is changed.
+
+    ``wrt`` is a Value of special interest. With ``every_op``, nothing is folded.
+
+    >>> x = Value(3.0)
+    >>> y = (x + 2) ** 2
+    >>> (edge,) = Record(y).edges
+    >>> print(edge.result.formula, "gives", edge.name, "=", edge.local, "=", edge.multiplier)
+    (x + 2)² gives ∂y/∂x = 2(x + 2) = 10.0
+    """
+
+    def __init__(
+        self, root: Value, wrt: Value | None = None, *, every_op: bool = False, seed: Any = None
+    ) -> None:
+        for role, given in ("root", root), ("wrt", root if wrt is None else wrt):
+            if not isinstance(given, Value):
+                raise TypeError(f"{role} must be a Value, not {type(given).__name__}")
+        heard: list[Heard] = []
+        grads = backpropagate(root, root._seed(seed), listen=lambda *hop: heard.append(hop))
+        if wrt is not None and wrt not in grads:
+            raise ValueError(_no_gradient(wrt))
+        values, self._user = _walk(root)
+        self.names = Names(values, root)
+        self._delta = self.names.fresh("δ")
+        self._terms: dict[Value, list[Formula]] = {}
+        shown = self._unfolded(values, {root, wrt}, every_op)
+        self._variables: dict[Any, Variable] = {
+            node: Variable(self, node, self._name(node, root), value, grads.get(node))
+            for node, value in values.items()
+            if node in shown
+        }
+        #: In the order of the forward pass.
+        self.variables = list(self._variables.values())
+        #: In the order of the backward pass.
+        self.edges: list[Edge] = []
+        self.root = self._variables[root]
+        self.wrt = self._variables.get(wrt)
+        self._connect(heard)
+
+    def _unfolded(self, values: dict[Value, Any], kept: set[Any], every_op: bool) -> set[Value]:
+        """The nodes that are variables: named ones, forks, and enough to keep formulas short."""
+        shown = kept | self.names.given.keys()
+        bulks: dict[Value | None, int] = {}
+        for node, value in values.items():
+            if node._op is None:
+                if node.requires_grad or value.ndim:  # the rest are plain numbers
+                    shown.add(node)
+                continue
+            bulk = _bulk(node._op, value.ndim > 0)
+            folded = [source for source in node._inputs if source in bulks]
+            if folded:
+                folded.sort(key=bulks.__getitem__)
+                total = sum([bulks[source] for source in folded])
+                while folded and bulk + total > _ROOM:
+                    total -= bulks[folded[-1]]
+                    shown.add(folded.pop())
+                bulk += total
+            if every_op or self._user[node] is None or hasattr(node, "_calls"):
+                shown.add(node)
+            elif node not in shown:
+                bulks[node] = bulk
+        return shown
+
+    def _name(self, node: Value, root: Value) -> str:
+        names = self.names
+        if node in names.given:
+            return names.given[node]
+        if node is root:
+            return names.fresh("out")
+        if hasattr(node, "_calls"):
+            return names.numbered(type(node._calls[0][0]).__name__.lower())
+        if node._op is not None or node.requires_grad:
+            return names.numbered("v" if node._op else "p")
+        return names.of_numbers(node._data) or names.numbered("c")
+
+    def _connect(self, heard: list[Heard]) -> None:
+        self._into: dict[Value, Heard] = {}  # the one hop that leads into each folded node
+        self._read_in_parts: set[Variable] = set()
+        owners = dict(self._variables)
+        for hop in heard:
+            result, node = owners[hop[0]], hop[0]._inputs[hop[1]]
+            source = self._variables.get(node)
+            if source is None:
+                owners[node], self._into[node] = result, hop
+                continue
+            edge = Edge(len(self.edges) + 1, result, source, hop)
+            self.edges.append(edge)
+            result.outgoing.append(edge)
+            source.incoming.append(edge)
+            if hop[4] is None:
+                self._read_in_parts.add(source)
+        for step, variable in enumerate([v for v in self.variables[::-1] if v.outgoing], 1):
+            variable.step = step
+
+    def owner(self, node: Any) -> Variable:
+        """The variable that a node is, or in whose formula it stands."""
+        while node not in self._variables:
+            node = self._user[node]
+        return self._variables[node]
+
+    def gradient_name(self, variable: Variable) -> Formula:
+        """∂root/∂variable."""
+        return derivative(self.root.symbol, variable.symbol, variable.grad)
+
+    def formula_of(self, node: Any) -> Formula:
+        """A node's op, written in variables."""
+        parts = self._arguments(node)
+        if node._op.name == "add" and parts[0] == literal(0):  # how Python's sum() starts
+            return parts[1]
+        return written(node._op, parts, np.shape(node._saved[0]))
+
+    def terms(self, node: Value) -> list[Formula]:
+        """How a rule's ``(out, *arguments)`` are written."""
+        return [self._term(node, node._saved[0]), *self._arguments(node)]
+
+    def _arguments(self, node: Value) -> list[Formula]:
+        if node not in self._terms:
+            self._terms[node] = list(map(self._term, node._inputs, node._saved[1:]))
+        return self._terms[node]
+
+    def _term(self, node: Value | None, seen: Any) -> Formula:
+        if node in self._variables:
+            return symbol(self._variables[node].name, seen)
+        if node is None or node._op is None:
+            return setting(seen, self.names.array)
+        return self.formula_of(node)
+
+    # Paths. Each method follows the record's own `wrt` unless it is given another variable.
+
+    def between(self, wrt: Variable | None = None) -> list[Variable]:
+        """The variables on some path from the root to ``wrt``, in the backward pass's order."""
+        wrt = wrt or self.wrt
+        found = [wrt] if wrt else []
+        seen = set(found)
+        for variable in found:
+            for edge in variable.incoming:
+                if edge.result not in seen:
+                    seen.add(edge.result)
+                    found.append(edge.result)
+        return sorted(found, key=attrgetter("node._order"), reverse=True)
+
+    def count_paths(self, wrt: Variable | None = None) -> int:
+        """How many paths lead from the root to ``wrt``, up to 10¹⁸. None is listed to count it."""
+        counts, count = {}, 0
+        for variable in self.between(wrt):
+            count = min(sum([counts[edge.result] for edge in variable.incoming]) or 1, _COUNTLESS)  # type: ignore[has-type]
+            counts[variable] = count
+        return count
+
+    def paths(self, limit: int = 8, wrt: Variable | None = None) -> list[tuple[Edge, ...]] | None:
+        """Each path from the root to ``wrt``, or None if there are more than ``limit``."""
+        wrt = wrt or self.wrt
+        if self.count_paths(wrt) > limit:
+            return None
+        paths, path = [], list[Edge]()
+        waiting = [(0, edge) for edge in wrt.incoming[::-1]] if wrt else []
+        while waiting:
+            depth, edge = waiting.pop()
+            path[depth:] = [edge]
+            waiting += [(depth + 1, earlier) for earlier in edge.result.incoming[::-1]]
+            if edge.result is self.root:
+                paths.append(tuple(path[::-1]))
+        return paths
+
+
+def _walk(root: Value) -> tuple[dict[Value, Any], dict[Value, Value | None]]:
+    """Each node's value as the forward pass saw it, oldest first; and its user, if it has one."""
+    values = {root: root._saved[0] if root._op else root._numbers()}
+    user: dict[Value, Value | None] = {root: None}
+    found = [root]
+    for node in found:
+        for i, source in enumerate(node._inputs, 1):
+            if source in user:
+                user[source] = None
+            elif source is not None:
+                user[source], values[source] = node, node._saved[i]
+                found.append(source)
+    found.sort(key=attrgetter("_order"))
+    return {node: values[node] for node in found}, user
+
+
+def _bulk(op: Op, is_tensor: bool) -> int:
+    """The room that an op takes in a formula. Two layers never fit into one."""
+    if op.name in _ARITHMETIC:
+        return 1
+    return 5 if is_tensor and not op.elementwise and len(op.operands) > 1 else 2
+
+
+def _no_gradient(wrt: Value) -> str:
+    name = f"wrt ({wrt.label!r})" if wrt.label else "wrt"
+    if not wrt.requires_grad:
+        return f"{name} is a constant, so it has no gradient: make it with Value, not constant"
+    return f"no gradient reaches {name}: the root was not computed from this Value"
