@@ -1,0 +1,1 @@
+"""How `draw` works: record → fold → scene → DOT → file or player."""

@@ -1,0 +1,197 @@
+"""The graph view: a box for each variable, and a card on each edge."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.study.pictures import wording
+from minigrad.study.pictures.markup import (
+    AMBER,
+    BLANK,
+    BLUE,
+    GREY,
+    LIGHT_BLUE,
+    PALE_AMBER,
+    PALE_BLUE,
+    PALE_GREY,
+    RED,
+    clipped,
+    holder,
+    table,
+    wrapped,
+)
+from minigrad.study.pictures.scene import Box, Link, size, total
+from minigrad.study.pictures.sheet import Sheet, digraph
+from minigrad.study.text import factor, number, shape_text
+
+if TYPE_CHECKING:
+    from graphviz import Digraph
+
+_WIDTH = 26  # characters on a line of a box or card
+_LISTED = 6  # contributions that a fork lists
+
+
+def draw_cards(sheet: Sheet) -> Digraph:
+    scene = sheet.scene
+    forks = any(len(box.face.incoming) > 1 for box in scene.boxes)
+    graph = digraph(sheet.head(wording.program(scene)), labelloc="t", rankdir="LR")
+    graph.graph_attr.update(ranksep="0.6" if forks else "0.35", nodesep="0.35")
+    # A graph has one label, so the text underneath is that of a cluster around everything.
+    below = table(
+        [holder(height=20), *sheet.chain_rule(), holder(_legend(sheet)), *sheet.remarks()]
+    )
+    with graph.subgraph(name="cluster_all") as inside:
+        inside.attr(label=f"<{below}>", labelloc="b", peripheries="0", margin="0")
+        for box in scene.boxes:
+            inside.node(box.key, f"<{_box(sheet, box)}>", id=box.key)
+        for link in scene.links:
+            if _has_card(link):
+                inside.node(link.key, f"<{_card(sheet, link)}>", id=f"{link.key}-card")
+    for link in scene.links:
+        _join(sheet, graph, link)
+    return graph
+
+
+def _has_card(link: Link) -> bool:
+    return bool(link.edges) and "rest" not in (link.result.kind, link.source.kind)
+
+
+def _join(sheet: Sheet, graph: Digraph, link: Link) -> None:
+    """Edges are declared forward, which puts inputs on the left, and drawn backward."""
+    scene, pen = sheet.scene, sheet.pen
+    start = f"{link.result.key}:{'g' if link.result.face.grad is not None else 'v'}:w"
+    if not link.edges:
+        ends = f"{link.source.key}:v:e", f"{link.result.key}:v:w"
+        graph.edge(*ends, dir="none", style="dashed", color=GREY, penwidth="1.4")
+        return
+    thick = scene.on_path(link)
+    colour, width = (BLUE, "4") if thick else (GREY, "1.6") if scene.wrt else (BLUE, "2")
+    style = {"penwidth": width, "arrowsize": "0.8" if thick else "1"}
+    end = f"{link.source.key}:{link.key if link in _listed(sheet, link.source) else 'g'}:e"
+    if _has_card(link):
+        weight = "20" if thick else "4" if not link.source.face.is_leaf else "1"
+        line = pen.line(f"{link.key}-in", colour)
+        graph.edge(f"{link.key}:g:e", start, dir="none", weight=weight, **style, **line)
+        start = f"{link.key}:g:w"
+    graph.edge(end, start, dir="back", weight="20", **style, **pen.line(f"{link.key}-out", colour))
+
+
+def _listed(sheet: Sheet, box: Box) -> list[Link]:
+    """The links that have a row of their own in a box at a fork."""
+    face = box.face
+    links = [link for link in sheet.scene.arriving(box) if link.edges[0].source is face]
+    forks = box.kind != "rest" and links and len(links[0].edges) < len(face.incoming)
+    return links[:_LISTED] if forks else []
+
+
+def _box(sheet: Sheet, box: Box) -> str:
+    scene, cell, face = sheet.scene, sheet.pen.cell, box.face
+    marked = sheet.fault in box.members
+    head = wrapped("⚠ " * marked + wording.heading(box), _WIDTH, 6)
+    colours = {"bgcolor": RED, "ink": "white"} if marked else {"bgcolor": PALE_GREY}
+    wide: dict[str, Any] = {"colspan": 2}
+    rows = [cell(head, bold=True, **wide | colours)]
+    if box.kind == "rest":
+        inputs = sum(variable.is_leaf for variable in box.members)
+        rows.append(cell(f"{inputs:,} of them inputs", port="v", **wide))
+        rows.append(cell("folded", port="g", bgcolor=PALE_AMBER, **wide))
+        return table(rows, border=2, style="dashed")
+    value = wording.value(face.value)
+    given = value if face.is_leaf else sheet.answer(value)
+    rows.append(cell(given, f"{box.key}-value", port="v", **wide))
+    if box.kind == "module":
+        rows.append(cell(_contents(sheet, box), f"{box.key}-more", size=20, ink=GREY, **wide))
+    strong = face is scene.record.root or face is scene.wrt
+    if face.grad is not None:
+        rows += _contributions(sheet, box)
+        text, key = _gradient(sheet, box), f"{box.key}-grad"
+        rows.append(cell(text, key, port="g", bgcolor=AMBER, bold=face is scene.wrt, **wide))
+    return table(rows, border=3 if strong or marked else 1, color=RED if marked else None)
+
+
+def _contents(sheet: Sheet, box: Box) -> str:
+    grads = [variable.grad for variable in box.members if variable.is_leaf]
+    if not grads:
+        return f"{len(box.members):,} folded"
+    count = sum(map(np.size, grads))
+    return f"{count:,} parameters,\ngradient norm {sheet.answer(number(size(*grads)))}"
+
+
+def _contributions(sheet: Sheet, box: Box) -> list[str]:
+    """At a fork, a row for what arrives by each way."""
+    listed = _listed(sheet, box)
+    parts = [(wording.via(sheet.scene, link), link.edges, link.key) for link in listed]
+    covered = {edge.order for link in listed for edge in link.edges}
+    if listed and (others := [edge for edge in box.face.incoming if edge.order not in covered]):
+        parts.append((f"via {len(others):,} more", others, f"{box.key}-others"))
+    rows = []
+    for via, edges, key in parts:
+        edges = [edge for edge in edges if edge.source is box.face]
+        text = sheet.answer(wording.arithmetic(edges))
+        rows.append(
+            sheet.pen.cell(via, bgcolor=PALE_AMBER, align="left")
+            + sheet.pen.cell(
+                f"{text}  ", f"{key}-part", port=key, bgcolor=PALE_AMBER, align="right"
+            )
+        )
+    return rows
+
+
+def _gradient(sheet: Sheet, box: Box) -> str:
+    face = box.face
+    name = wrapped(wording.gradient_name(sheet.scene, face), 2 * _WIDTH)
+    if sheet.blanks and face is not sheet.scene.record.root:
+        return f"{name} = {BLANK} "
+    if not face.shape and 1 < len(face.incoming) == len(_listed(sheet, box)) <= 3:
+        name += " = " + " + ".join(factor(edge.contribution) for edge in face.incoming)
+    return wording.equation(name, face.grad) + " "
+
+
+def _card(sheet: Sheet, link: Link) -> str:
+    scene, cell, edge = sheet.scene, sheet.pen.cell, link.edge
+    if edge is None:
+        name = f"through {clipped(link.result.title, 2 * _WIDTH)}"
+        rule = f"to {wording.name(link.source.face)}"
+        band = wording.amount(total(e for e in link.edges if e.source is link.edges[0].source))
+    elif wording.is_product(edge):
+        name, rule, band = edge.name.text, f"= {edge.local}", f"× {factor(edge.multiplier)}"
+        if len(rule) <= 6 and rule != f"= {number(edge.multiplier)}":
+            rule += f" = {number(edge.multiplier)}"
+        rule = f"= {BLANK}" if sheet.blanks else rule
+    else:
+        name, band = edge.name.text, edge.rule.text
+        rule = f"δ = {wording.gradient_name(scene, edge.result)}"
+        rule += "".join(f"\nsum {shape_text(a)} → {shape_text(b)}" for a, b in edge.summed)
+    mark = wording.step_mark(scene, link.result.face)
+    rows = [
+        cell(wrapped(f"{mark} {name}", _WIDTH), ink=BLUE),
+        cell(wrapped(rule, _WIDTH), f"{link.key}-rule", ink=BLUE),
+    ]
+    if edge is not None and edge.notes and not sheet.blanks:
+        note = wrapped("; ".join(edge.notes), _WIDTH + 6)
+        rows.append(cell(note, f"{link.key}-note", ink=GREY, size=18))
+    band = f"× {BLANK}" if sheet.blanks and band.startswith("×") else sheet.answer(band)
+    dark = scene.on_path(link) or not scene.wrt
+    ink, paper = ("white", BLUE) if dark else (BLUE, LIGHT_BLUE)
+    key = f"{link.key}-factor"
+    rows.append(cell(wrapped(band, _WIDTH), key, port="g", ink=ink, bgcolor=paper, bold=dark))
+    return table(rows, bgcolor=PALE_BLUE)
+
+
+def _legend(sheet: Sheet) -> str:
+    scene, cell = sheet.scene, sheet.pen.cell
+    root = clipped(scene.record.root.name, 24)
+    tensors = any(box.face.shape for box in scene.boxes if box.kind != "rest")
+    marks = "❶ ❷ ❸" if wording.has_few_steps(scene) else "#1 #2 #3"
+    rule = "rule, for the gradient δ that arrives" if tensors else "× local derivative"
+    cells = [
+        cell("forward value", size=20, border=1),
+        cell(f"gradient of {root}", size=20, border=1, bgcolor=AMBER),
+        cell(rule, size=20, ink="white", bgcolor=BLUE),
+        cell(f"{marks} backward order", size=20),
+    ]
+    if scene.wrt and not all(scene.on_path(link) for link in scene.links if link.edges):
+        cells.append(cell(f"thick arrows: from {root} to {clipped(scene.wrt.name, 24)}", size=20))
+    return table(["".join(cells)], cellspacing=10, cellpadding=4)

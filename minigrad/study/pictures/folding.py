@@ -1,0 +1,247 @@
+"""Choosing what to show of a graph: by module first, then down to a budget of boxes."""
+
+from __future__ import annotations
+
+import heapq
+from collections import deque
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from minigrad.engine.value import Value
+from minigrad.study.pictures import modules
+from minigrad.study.pictures.scene import Box, Link, Scene, links_among, size
+from minigrad.study.record import Record, Variable
+
+#: What still reads well on a slide: boxes with cards, columns of those, and rows.
+BOXES, COLUMNS, TENSOR_COLUMNS, ROWS = 32, 8, 6, 48
+#: Modules are opened until a picture has this many boxes.
+ENOUGH = 12
+
+
+class Folder:
+    """The part of a record that is in focus, and the ways to make it fit."""
+
+    def __init__(self, record: Record, unfold: Sequence[Any], focus: Any) -> None:
+        self.record = record
+        self.variables = record.variables
+        self.computed = [variable for variable in self.variables if not variable.is_leaf]
+        self.closed = calls = modules.find_calls(self.computed)
+        self.said: list[str] = []
+        chosen = {call for wanted in unfold for call in modules.calls_of(wanted, calls)}
+        if isinstance(focus, Value):
+            self._narrow(self._around(focus), "the neighbours of " + record.owner(focus).name)
+            self.closed = []
+        elif focus is not None:
+            call = modules.calls_of(focus, calls)[-1]
+            inside = self.computed[call.start : call.stop]
+            self._narrow({*inside, *(v for made in inside for v in made.inputs)}, call.title)
+            self.closed = call.inner
+        if record.wrt and not record.wrt.is_leaf:
+            at = self.computed.index(record.wrt)
+            chosen |= {call for call in modules.every(calls) if call.start <= at < call.stop - 1}
+        self.closed = modules.opened(self.closed, chosen)
+
+    def _around(self, value: Value) -> set[Variable]:
+        try:
+            centre = self.record.owner(value)
+        except KeyError:
+            raise ValueError("focus is a Value that the root does not depend on") from None
+        users = [edge.result for edge in centre.incoming[:4]]
+        return {centre, *users, *centre.inputs[:8]}
+
+    def _narrow(self, kept: set[Variable], what: str) -> None:
+        self.said.append(f"Showing {what}: {len(kept):,} of {len(self.variables):,} variables.")
+        self.variables = [variable for variable in self.variables if variable in kept]
+
+    def best_view(self, budget: int | None) -> str:
+        """Cards where they fit, rows for what is deep, and cards again for a mass of scalars."""
+        if self._fits(budget):
+            return "graph"
+        narrow = len(self.variables) <= 6 * _depth(self.variables)
+        return "layers" if narrow or any(v.shape for v in self.computed[:ROWS]) else "graph"
+
+    def _fits(self, budget: int | None) -> bool:
+        if len(self.variables) > (budget or BOXES):
+            return False
+        columns = TENSOR_COLUMNS if any(v.shape for v in self.variables) else COLUMNS
+        return budget is not None or _depth(self.variables) <= columns
+
+    def _by_module(self, budget: int, enough: int) -> list[Box]:
+        """Open the modules level by level, while the picture is bare and the result would fit."""
+
+        def count(closed: list[modules.Call]) -> int:
+            return len(self.computed) - sum(call.stop - call.start - 1 for call in closed)
+
+        closed = self.closed
+        outside = len(self.computed) - sum(not v.is_leaf for v in self.variables)
+        while count(closed) - outside < enough:
+            finer = [c for call in closed for c in call.inner or [call][: len(closed) - 1]]
+            if finer == closed or (len(closed) > 1 and count(finer) - outside > budget):
+                break
+            closed = finer
+        boxes = modules.by_module(self.variables, self.computed, closed)
+        if folded := [box for box in boxes if box.kind == "module"]:
+            inside = sum(len(box.members) for box in folded)
+            self.said.append(
+                f"{inside:,} variables are folded into {_many(len(folded), 'module call')}; "
+                "unfold= or focus= opens one."
+            )
+        return boxes
+
+    def graph(self, budget: int | None) -> Scene:
+        """Boxes for cards to join."""
+        wrt, most = self.record.wrt, budget or BOXES
+        if len(self.variables) <= most:
+            boxes = [Box([variable]) for variable in self.variables]
+        else:
+            boxes = _with_own_leaves(self._by_module(most, min(ENOUGH, most // 3)), wrt)
+        if len(boxes) <= most:
+            return Scene(self.record, wrt, boxes, links_among(boxes), self.said)
+        return self._budgeted(boxes, budget)
+
+    def _budgeted(self, boxes: list[Box], budget: int | None) -> Scene:
+        """What is near the root, what is near ``wrt``, and one box for all between them."""
+        home = {member: box for box in boxes for member in box.members}
+        wrt, room = self.record.wrt, min(3, (budget or BOXES) // 4)
+        if wrt in home:
+            edges = heapq.nlargest(room, wrt.incoming, key=lambda edge: size(edge.contribution))
+            far = [home[wrt], *(home[edge.result] for edge in edges if edge.result in home)]
+            which = f"the root and {wrt.name}"
+        else:
+            leaves = [b for b in boxes if b.face.is_leaf and b.face.grad is not None]
+            far = heapq.nlargest(room, leaves, key=lambda box: size(box.face.grad))
+            which = "the root, and the inputs with the largest gradients"
+        near = _near_root(boxes[-1], home, budget - 1 - len(far) if budget else 7, budget or 2)
+        kept = {*near, *far}
+        rest = Box([v for box in boxes if box not in kept for v in box.members], "rest")
+        shown = [box for box in boxes if box in kept]
+        links = links_among(shown, lambda box, v: rest if box in near and v in home else None)
+        for box in shown:
+            hidden = [e for e in box.face.incoming if home.get(e.result, box) not in kept]
+            links += [Link(rest, box, hidden)] if hidden else []
+        self.said.append(
+            f"{len(rest.members):,} of {len(self.variables):,} variables are folded. Shown: "
+            f"what is nearest {which}. max_nodes= or focus= shows more."
+        )
+        shown = [*(b for b in shown if b not in near), rest, *(b for b in shown if b in near)]
+        return Scene(self.record, wrt, shown, links, self.said)
+
+    def layers(self, budget: int | None) -> Scene:
+        """A row for each stage. Parameters are listed in the rows that use them."""
+        wrt, most = self.record.wrt, budget or ROWS
+        stages = self._by_module(2 * most, budget or ENOUGH)
+        rows = _without_leaves(stages, wrt)
+        if len(rows) > (budget or ROWS // 2):
+            before, rows = len(rows), _with_activations(rows, wrt)
+            self.said += ["Each activation shares a row with its input."] * (len(rows) < before)
+        if len(rows) > most:
+            rows = _in_runs(rows, budget or ROWS * 2 // 3, wrt)
+            inside = sum(len(row.members) for row in rows if row.kind == "run")
+            self.said.append(
+                f"{inside:,} variables are folded into runs, each shown by its last. "
+                "max_nodes= or focus= shows more."
+            )
+        return Scene(self.record, wrt, rows, links_among(rows), self.said)
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _depth(variables: list[Variable]) -> int:
+    """The number of variables on the longest path."""
+    depths: dict[Variable, int] = {}
+    for variable in reversed(variables):
+        below = depths.setdefault(variable, 1) + 1
+        for source in variable.inputs:
+            if depths.get(source, 0) < below:
+                depths[source] = below
+    return max(depths[variable] for variable in variables)
+
+
+def _with_own_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
+    """Move into each module's box the parameters that nothing else uses."""
+    taken: set[Variable] = set()
+    for box in boxes:
+        if box.title:
+            inside = set(box.members)
+            held = {v: None for member in box.members for v in member.inputs if v.is_leaf}
+            own = [
+                leaf
+                for leaf in held
+                if leaf is not wrt
+                and leaf.incoming
+                and all(edge.result in inside for edge in leaf.incoming)
+            ]
+            box.members, box.kind = own + box.members, "module"
+            taken.update(own)
+    return [box for box in boxes if box.face not in taken]
+
+
+def _near_root(root: Box, home: dict[Variable, Box], count: int, levels: int) -> set[Box]:
+    """The boxes nearest the root. Each comes after all that use it, so no arrow has to go back."""
+    near: set[Box] = set()
+    waiting = deque([(root, 1)])
+    while waiting and len(near) < max(count, 1):
+        box, level = waiting.popleft()
+        users = (home.get(edge.result, box) for member in box.members for edge in member.incoming)
+        if box not in near and all(user is box or user in near for user in users):
+            near.add(box)
+            if level < levels:
+                inputs = {home[v]: None for m in box.members for v in m.inputs if v in home}
+                waiting += [(source, level + 1) for source in inputs]
+    return near
+
+
+def _without_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
+    """Of the leaves, keep the first inputs, ``wrt``, and a few that several rows share."""
+    rows = [box for box in boxes if not box.face.is_leaf]
+    home = {member: row for row in rows for member in row.members}
+    first = {v for member in rows[0].members for v in member.inputs} if rows else set()
+    top: list[Box] = []
+    for box in boxes:
+        leaf = box.face
+        if not leaf.is_leaf:
+            continue
+        shared = len(leaf.incoming) > 1 and len({home.get(e.result) for e in leaf.incoming}) > 1
+        if leaf is wrt and leaf.incoming and not shared and leaf.incoming[0].result in home:
+            rows.insert(rows.index(home[leaf.incoming[0].result]), box)
+        elif leaf is wrt or (len(top) < 6 and (shared or (leaf in first and leaf.grad is None))):
+            top.append(box)
+    return top + rows
+
+
+def _with_activations(rows: list[Box], wrt: Variable | None) -> list[Box]:
+    """Join each function of one input to the row before, if nothing else uses that."""
+    joined = rows[:1]
+    for row in rows[1:]:
+        last, op = joined[-1], row.face.node._op
+        if (
+            op is not None
+            and op.elementwise
+            and len(row.members) == len(last.face.incoming) == 1
+            and list(row.face.inputs) == [last.face]
+            and last.kind != "layer"
+            and last.face is not wrt
+            and not last.face.is_leaf
+        ):
+            joined[-1] = Box(last.members + row.members, "layer", last.title)
+        else:
+            joined.append(row)
+    return joined
+
+
+def _in_runs(rows: list[Box], count: int, wrt: Variable | None) -> list[Box]:
+    """Fold stretches of equal length, so that a trend stays visible. The ends stay as they are."""
+    ends = min(3, (count - 2) // 4)
+    alone = {*rows[:ends], *rows[len(rows) - ends - 1 :], *(r for r in rows if r.face is wrt)}
+    # Standing alone, wrt may cut a stretch in two.
+    length = -(-len(rows) // max(1, count - len(alone) - (wrt is not None)))
+    runs = []
+    for _, numbered in groupby(
+        enumerate(rows), lambda r: r[1] if r[1] in alone else r[0] // length
+    ):
+        run = [row for _, row in numbered]
+        runs.append(run[0] if len(run) == 1 else Box([v for r in run for v in r.members], "run"))
+    return runs

@@ -1,0 +1,106 @@
+"""Graphviz's HTML-like labels. All text enters a label through `Pen.cell`, which escapes it."""
+
+import html
+import re
+import textwrap
+import unicodedata
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # all of one width, so SVG fits everywhere
+
+# Amber is a gradient and blue a local derivative. They also differ in darkness, for greyscale.
+AMBER, PALE_AMBER, BRIGHT_AMBER, DARK_AMBER = "#FFE3B3", "#FFF4E0", "#FFB627", "#B86E00"
+BLUE, LIGHT_BLUE, PALE_BLUE = "#005A8F", "#C4E0F3", "#F0F7FC"
+GREY, LIGHT_GREY, PALE_GREY = "#555555", "#DDDDDD", "#EEEEEE"
+RED = "#B00020"
+
+BLANK = "______"
+_LONGEST = 1500  # characters in a cell; Graphviz fails on a run of 16 KB
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that XML forbids, as Python does."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def wrapped(text: str, width: int, lines: int = 4) -> str:
+    """Break long lines at spaces, and give up after a few."""
+    pieces = [
+        piece
+        for line in text[: 2 * width * lines].split("\n")
+        for piece in ([line] if len(line) <= width else textwrap.wrap(line, width))
+    ]
+    return "\n".join(pieces[:lines]) + (" …" if len(pieces) > lines else "")
+
+
+def escape(text: str) -> str:
+    lines = html.escape(printable(clipped(text, _LONGEST))).replace("\\", "\\\\").split("\n")
+    return "<BR/>".join(line or " " for line in lines)  # an empty element would lose the label
+
+
+def width_of(text: str, size: int) -> int:
+    """Points that are enough for this text, for the pictures whose layout is ours."""
+
+    def ems(character: str) -> float:
+        if unicodedata.east_asian_width(character) in "WF" or character in "mwMW@→…":
+            return 1.0
+        return 0.36 if character in " .,:;()[]ijlft·" else 0.75 if character.isupper() else 0.6
+
+    return round(size * max(sum(map(ems, line)) for line in printable(text).split("\n")))
+
+
+def _attributes(attributes: dict[str, object]) -> str:
+    return "".join(f' {key.upper()}="{v}"' for key, v in attributes.items() if v is not None)
+
+
+def table(rows: Iterable[str], **attributes: object) -> str:
+    """A table of rows, each a run of cells."""
+    plain = {"border": 0, "cellborder": 0, "cellspacing": 0, "cellpadding": 6}
+    body = "".join(f"<TR>{row}</TR>" for row in rows)
+    return f"<TABLE{_attributes(plain | attributes)}>{body}</TABLE>"
+
+
+def holder(content: str = "", **attributes: object) -> str:
+    """A cell around a table, or an empty one."""
+    return f"<TD{_attributes(attributes)}>{content}</TD>"
+
+
+@dataclass(frozen=True)
+class Pen:
+    """Writes cells as they look at one moment of the passes. A cell's key says when it appears."""
+
+    waiting: Collection[str] = ()  # invisible, but as large as ever, so that nothing moves
+    active: Collection[str] = ()
+    tagged: bool = False  # keys become ids in the SVG, for the player
+
+    def cell(
+        self,
+        text: str,
+        key: str | None = None,
+        *,
+        bold: bool = False,
+        ink: str = "black",
+        size: int | None = None,
+        **attributes: object,
+    ) -> str:
+        if key in self.waiting:
+            ink = "transparent"
+        elif key in self.active:
+            ink, attributes["bgcolor"] = "black", BRIGHT_AMBER
+        content = f"<B>{escape(text)}</B>" if bold else escape(text)
+        font = _attributes({"color": ink, "point-size": size})
+        return holder(f"<FONT{font}>{content}</FONT>", **attributes, **self.tag(key))
+
+    def tag(self, key: str | None) -> dict[str, object]:
+        # Graphviz writes a cell's id only if the cell has a tooltip.
+        return {"id": key, "tooltip": " "} if key and self.tagged else {}
+
+    def line(self, key: str, colour: str) -> dict[str, str]:
+        """The attributes of an edge that appears with this key."""
+        return {"id": key, "color": LIGHT_GREY if key in self.waiting else colour}

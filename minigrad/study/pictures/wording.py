@@ -1,0 +1,133 @@
+"""The words and numbers that pictures and the player have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad.study.pictures.markup import clipped
+from minigrad.study.pictures.scene import Box, Link, Scene, size, total
+from minigrad.study.record import Edge, Variable
+from minigrad.study.text import factor, is_tiny, number, shape_text
+
+_LONGEST_NAME = 120
+
+
+def name(variable: Variable) -> str:
+    return clipped(variable.name, _LONGEST_NAME)
+
+
+def gradient_name(scene: Scene, variable: Variable) -> str:
+    return clipped(scene.record.gradient_name(variable).text, 2 * _LONGEST_NAME)
+
+
+def definition(variable: Variable) -> str:
+    formula = variable.formula
+    return name(variable) if formula is None else f"{name(variable)} = {formula.text}"
+
+
+def heading(box: Box) -> str:
+    """What a box stands for."""
+    if box.kind == "rest":
+        return f"{len(box.members):,} more variables"
+    if box.kind == "run":
+        return f"{name(box.members[0])} … {name(box.face)}  ({len(box.members):,} variables)"
+    if box.kind == "module":
+        return f"{name(box.face)} = {box.title}"
+    if box.kind == "layer":
+        inner = Box(box.members[:-1], "module" if len(box.members) > 2 else "variable", box.title)
+        return f"{heading(inner)},  {definition(box.face)}"
+    return definition(box.face)
+
+
+def entries(array: Any) -> str:
+    """A scalar, or a tiny tensor with a line for each row."""
+    if not np.ndim(array):
+        return number(array)
+    return "\n".join(f"[{',  '.join(map(number, row))}]" for row in np.atleast_2d(array))
+
+
+def value(array: Any) -> str:
+    if not np.ndim(array):
+        return number(array)
+    return f"shape {shape_text(np.shape(array))}" + (
+        f"\n{entries(array)}" if is_tiny(array) else ""
+    )
+
+
+def amount(array: Any) -> str:
+    """A gradient or a part of one, on one line."""
+    return f"norm {number(size(array))}" if np.ndim(array) else number(array)
+
+
+def equation(left: str, array: Any) -> str:
+    """A gradient after its name: its entries, or its norm if they are many."""
+    if not is_tiny(array):
+        return f"‖{left}‖ = {number(size(array))}"
+    return f"{left} ={chr(10) if np.size(array) > 1 else ' '}{entries(array)}"
+
+
+def step_mark(scene: Scene, variable: Variable) -> str:
+    """❶ for the first step. Common fonts stop at ❿."""
+    if variable.step is None:
+        return ""
+    return chr(ord("❶") + variable.step - 1) if has_few_steps(scene) else f"#{variable.step}"
+
+
+def has_few_steps(scene: Scene) -> bool:
+    edges = scene.record.edges
+    return not edges or (edges[-1].result.step or 0) <= 10
+
+
+def is_product(edge: Edge) -> bool:
+    """Whether this edge multiplies one number by another."""
+    return not edge.result.shape and not edge.source.shape and edge.multiplier is not None
+
+
+def arithmetic(edges: Sequence[Edge]) -> str:
+    """What some edges into one variable give, with the working where there is one."""
+    if len(edges) == 1 and is_product(edge := edges[0]):
+        return f"{factor(edge.upstream)} × {factor(edge.multiplier)} = {number(edge.contribution)}"
+    return amount(total(edges))
+
+
+def via(scene: Scene, link: Link) -> str:
+    if link.result.kind == "rest":
+        return f"via {len(link.edges):,} folded"
+    return f"{step_mark(scene, link.result.face)} via {clipped(link.result.face.name, 24)}"
+
+
+def title(scene: Scene) -> str:
+    root, wrt = scene.record.root, scene.wrt
+    if wrt is None or wrt is root:
+        return f"The backward pass from {name(root)}"
+    if wrt.shape or scene.folded:
+        return f"The backward pass from {name(root)} to {name(wrt)}"
+    if scene.record.count_paths() == 1:
+        return f"{gradient_name(scene, wrt)}: multiply the local derivatives along the path"
+    return f"{gradient_name(scene, wrt)}: multiply along each path, add across paths"
+
+
+def program(scene: Scene) -> str:
+    """The whole forward pass, if it fits on a line."""
+    computed = [box for box in scene.boxes if not box.face.is_leaf]
+    if scene.folded or not 1 < len(computed) <= 6:
+        return ""
+    line = ",    ".join(heading(box) for box in computed)
+    return line if len(line) <= 100 and "\n" not in line else ""
+
+
+def meaning(scene: Scene, wrt: Variable) -> str:
+    """What a scalar gradient says."""
+    root = scene.record.root
+    if wrt.shape or not np.isfinite(wrt.grad):
+        return ""
+    if wrt.grad == 0:
+        return f"To first order, {name(root)} does not change with {name(wrt)}."
+    moves = "rises" if wrt.grad > 0 else "falls"
+    return (
+        f"Raise {name(wrt)} by a small ε and {name(root)} {moves} "
+        f"by about {number(abs(wrt.grad))}·ε."
+    )
