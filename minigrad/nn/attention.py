@@ -70,7 +70,7 @@ class MultiheadAttention(Module):
         """A mask is true where attention is *forbidden*, or holds floats to add to the scores."""
         inputs = [as_input(x, self.in_proj_weight.dtype) for x in (query, key, value)]
         time = 1 if self.batch_first and inputs[0].ndim == 3 else 0  # the axis
-        self._check(*(x.shape for x in inputs), time=time)
+        self._check(time, *(x.shape for x in inputs))
         q, k, v = (self._heads(x, part, time) for part, x in enumerate(inputs))
         mask = self._mask(attn_mask, key_padding_mask, (*q.shape[:-1], k.shape[-2]))
         weights = attention_weights(q, k, mask, is_causal)
@@ -88,7 +88,7 @@ class MultiheadAttention(Module):
         by_head = (*x.shape[:-1], self.num_heads, self.embed_dim // self.num_heads)
         return moveaxis(reshape(projected, by_head), time, -2)
 
-    def _check(self, query: Any, key: Any, value: Any, time: int) -> None:
+    def _check(self, time: int, query: Any, key: Any, value: Any) -> None:
         timeless = {shape[:time] + shape[time + 1 :] for shape in (query, key)}
         fits = len(query) in (2, 3) and query[-1] == self.embed_dim
         if not fits or key != value or len(timeless) > 1:

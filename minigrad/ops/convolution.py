@@ -89,7 +89,7 @@ def _correlate(
     """For each channel of ``signal``, the sum of the patches of ``x``, each times its signal."""
     patches = _matrices(_patches(x, size, stride, padding, dilation))
     signals = _matrices(np.ascontiguousarray(signal.transpose(2, 1, 3, 0)))
-    total = (signals @ patches.mT).sum(axis=0)
+    total = (patches @ signals.mT).sum(axis=0).T
     return total.reshape(len(total), size[0], x.shape[1], size[1]).swapaxes(1, 2).copy()
 
 

@@ -34,7 +34,7 @@ def reduced(losses: Tensor, reduction: str) -> Tensor:
 
 @op(lambda g, y, x: g * 2 / x.size * x, notation="mean(x ** 2)")
 def _mean_square(x: Tensor) -> Tensor:
-    return np.vdot(x, x) / x.size
+    return x.ravel().dot(x.ravel()) / x.size
 
 
 def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:

@@ -13,15 +13,18 @@ from minigrad.ops.shapes import Shape, as_shape, reshape, stop_gradient
 
 
 def _average(axis: Shape, *factors: Tensor) -> Tensor:
-    """The mean of a product, with its axes kept. einsum needs no array for the product, and is
-    several times quicker than ``mean`` along short axes.
-    """
-    shape = factors[0].shape
-    every = list(range(len(shape)))
-    labelled = [part for factor in factors for part in (factor, every)]
-    total = np.einsum(*labelled, [i for i in every if i not in axis])
-    count = max(1, factors[0].size // max(1, total.size))
-    return total.reshape([1 if i in axis else shape[i] for i in every]) / count
+    """The mean of a product, with its axes kept."""
+    shape, dtype = factors[0].shape, np.result_type(*factors)
+    every, kept, count = list(range(len(shape))), list(shape), 1
+    for i in axis:
+        kept[i], count = 1, count * shape[i]
+    # einsum needs no array for the product, and is several times quicker than mean on short axes.
+    total = np.einsum(
+        *[part for factor in factors for part in (factor, every)],
+        [i for i in every if i not in axis],
+        dtype=np.float64 if count > 2**16 else dtype,  # a long float32 sum would lose digits
+    )
+    return (total.reshape(kept) / max(count, 1)).astype(dtype, copy=False)
 
 
 def _share(g: Tensor, x: Tensor, axis: Shape) -> Tensor:

@@ -99,7 +99,8 @@ def fold(
     total = blank_images(
         (batch, channels, top + height + bottom, left + width + right), parts.dtype
     )
-    total[...] = 0
+    if parts.size != total.size or stride != size or dilation != (1, 1):  # unless they tile it
+        total[...] = 0
     overlap = any(reach > step for reach, step in zip(span(size, dilation), stride, strict=True))
     for view, part in zip(views(total, size, stride, dilation), parts, strict=True):
         if overlap:
