@@ -1,0 +1,27 @@
+"""What every chart needs: matplotlib on first use, one look, and a safe way to a file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from minigrad.files import replacing
+
+
+@contextmanager
+def chart(path: str | os.PathLike[str] | None, ax: Any = None) -> Iterator[Any]:
+    """Yield ``ax`` or the axes of a new figure, with steps along x; then save it to ``path``."""
+    try:
+        from matplotlib import figure, pyplot, ticker
+    except ImportError as error:
+        raise ImportError("plotting needs matplotlib: pip install matplotlib") from error
+    if ax is None:  # a figure that only goes to a file needs no window
+        make = pyplot.figure if path is None else figure.Figure
+        ax = make(figsize=(6.4, 4), layout="constrained").subplots()
+    yield ax
+    ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25)
+    if path is not None:
+        with replacing(path) as draft:
+            ax.figure.savefig(draft, dpi=150, format=draft.suffix[1:] or "png")
