@@ -6,7 +6,7 @@ Neither holds a derivative: they only say what the forward pass is.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +19,13 @@ from minigrad.nn.init import Seed, generator
 from minigrad.nn.linear import MLP
 from minigrad.nn.module import Module
 from minigrad.ops.losses import paired
-from minigrad.ops.op import Tensor
+from minigrad.ops.op import Tensor, as_tensor
 from minigrad.optim import SGD
+from minigrad.training import History, fit
+from minigrad.training.data import table
 
-if TYPE_CHECKING:
-    from minigrad.training import History
+#: How many rows `predict` takes at once, so that a large set needs little memory.
+_AT_ONCE = 2048
 
 
 class Neuron(Module):
@@ -119,8 +121,8 @@ class FeedForwardNetwork(MLP):
         o = _given(x, "x", self.layers[0].weight._data.dtype)
         for number, layer in enumerate(self.layers[:-1], 1):
             o = activation(layer(o).named(f"net{number}")).named(f"o{number}")
-        o = self.layers[-1](o)
-        return o.named("o")
+        output: Value = self.layers[-1](o)
+        return output.named("o")
 
     def loss(self, X: Any, y: Any) -> Value:
         """The mean over these rows of E = ½Σ(o − t)², as a Value to draw or explain."""
@@ -128,8 +130,12 @@ class FeedForwardNetwork(MLP):
 
     def predict(self, X: Any) -> np.ndarray[Any, Any]:
         """The outputs, as an array with one row for each row of ``X``."""
+        rows = as_input(self._rows(X), self.layers[0].weight.dtype).detach()
         with no_grad():
-            return np.array(self(self._rows(X))._numbers())
+            if rows.ndim < 2 or len(rows) <= _AT_ONCE:
+                return np.array(self(rows)._numbers())
+            starts = range(0, len(rows), _AT_ONCE)
+            return np.concatenate([self(rows[i : i + _AT_ONCE])._numbers() for i in starts])
 
     def evaluate(self, X: Any, y: Any) -> float:
         """The sum of the squared errors."""
@@ -148,22 +154,27 @@ class FeedForwardNetwork(MLP):
     ) -> History:
         """Train by mini-batch gradient descent, and return `evaluate` as it was after each epoch.
 
-        Further options, such as ``validation``, are those of `mg.fit`.
+        Further options, such as ``validation``, are those of `mg.fit`. An optimizer of your own
+        keeps its own rate.
         """
-        from minigrad.training import fit
-
-        defaults = {"loss": half_squared_error, "measure": self.evaluate, "seed": self.rng}
-        if "optimizer" not in options:
-            defaults["optimizer"] = SGD(self.parameters(), lr)
-        return fit(
-            self, self._rows(X), y, batch_size=batch_size, epochs=epochs, **defaults | options
-        )
+        options = {"loss": half_squared_error, "measure": self.evaluate, "seed": self.rng} | options
+        if not options.get("optimizer") and not options.get("schedule"):
+            options["optimizer"] = SGD(self.parameters(), lr)
+        first = self.layers[0]
+        X = table(self._rows(X), first.weight.dtype, "X")
+        if X.ndim != 2:
+            raise ValueError(f"X must have rows of {first.in_features} inputs, not shape {X.shape}")
+        history = fit(self, X, y, batch_size=batch_size, epochs=epochs, **options)
+        if options["measure"] == self.evaluate:
+            history.quantity = "sum of squared errors"
+        return history
 
     def _rows(self, X: Any) -> Any:
         """For a network with one input, a flat list is a column."""
-        if self.layers[0].in_features == 1 and not isinstance(X, Value) and np.ndim(X) == 1:
-            return np.reshape(np.asarray(X), (-1, 1))
-        return X
+        if self.layers[0].in_features > 1:
+            return X
+        X = as_tensor(X)
+        return X[:, None] if X.ndim == 1 else X
 
 
 def half_squared_error(o: Value, target: Tensor) -> Value:

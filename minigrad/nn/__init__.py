@@ -1,6 +1,6 @@
 """Layers, with PyTorch's names, defaults and weight layouts. None of them holds a derivative."""
 
-from minigrad.nn import init
+from minigrad.nn import init, utils
 from minigrad.nn.activations import (
     ELU,
     GELU,
@@ -33,7 +33,7 @@ from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
 
 # fmt: off
 __all__ = [
-    "Module", "Parameter", "ModuleList", "ModuleDict", "Sequential", "init", "manual_seed",
+    "Module", "Parameter", "ModuleList", "ModuleDict", "Sequential", "init", "utils", "manual_seed",
     "Linear", "MLP",
     "Identity", "Sigmoid", "Tanh", "ReLU", "LeakyReLU", "ELU", "GELU", "SiLU", "Softplus",
     "Softmax", "LogSoftmax",

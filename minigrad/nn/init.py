@@ -17,10 +17,12 @@ from minigrad.engine.value import Value
 #: What every ``rng=`` and ``seed=`` takes: a seed, a NumPy generator, or None.
 Seed: TypeAlias = int | np.random.Generator | None
 
-_seeds: np.random.Generator | None = None
+#: The stream that `manual_seed` sets. `fit` shuffles from it, and a checkpoint holds its state.
+shared = np.random.default_rng()
+_seeded = False
 
 
-def manual_seed(seed: Seed) -> None:
+def manual_seed(seed: int | None) -> None:
     """Fix all the random numbers that get no ``rng=`` or ``seed=`` of their own from now on.
 
     >>> mg.nn.manual_seed(0)
@@ -29,14 +31,15 @@ def manual_seed(seed: Seed) -> None:
     >>> first == mg.nn.Linear(1, 1).weight.item()
     True
     """
-    global _seeds
-    _seeds = None if seed is None else np.random.default_rng(seed)
+    global _seeded
+    shared.bit_generator.state = np.random.default_rng(seed).bit_generator.state
+    _seeded = seed is not None
 
 
 def generator(rng: Seed = None) -> np.random.Generator:
     """A generator as it is, or a new one from a seed, from `manual_seed`, or else from chance."""
-    if rng is None and _seeds is not None:
-        rng = int(_seeds.integers(2**63))
+    if rng is None and _seeded:  # unseeded, forked processes must not all draw alike
+        rng = int(shared.integers(2**63))
     return np.random.default_rng(rng)
 
 

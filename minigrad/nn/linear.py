@@ -1,6 +1,6 @@
 """The dense layer, and a stack of them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +14,7 @@ from minigrad.nn.module import Module
 from minigrad.ops.op import Tensor
 from minigrad.ops.products import linear
 
-_SCHEMES = {
+_SCHEMES: dict[str, Callable[..., Value]] = {
     "glorot": initial.xavier_uniform_,
     "he": initial.kaiming_normal_,
     "normal": initial.normal_,
@@ -47,10 +47,10 @@ class Linear(Module):
         self.out_features = outputs = count("out_features", out_features)
         rng = initial.generator(rng)
         self.weight = initial.default((outputs, inputs), inputs, dtype, rng)
-        self.bias: Any = initial.default((outputs,), inputs, dtype, rng) if bias else None
+        self.bias = initial.default((outputs,), inputs, dtype, rng) if bias else None
         if init is not None:
             _SCHEMES[init](self.weight, rng=rng)
-            if bias:
+            if self.bias is not None:
                 self.bias.data = rng.normal(size=outputs) if init == "normal" else 0
 
     def forward(self, x: Tensor) -> Value:

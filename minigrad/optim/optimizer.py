@@ -9,6 +9,7 @@ from minigrad.engine.modes import NORMAL, Watched, current
 from minigrad.engine.value import Value, assign, wrap
 from minigrad.nn.checks import amount
 from minigrad.nn.module import Module, copied, matched
+from minigrad.nn.utils import clipped
 from minigrad.ops.op import Tensor
 
 #: Gives what to compute with for a parameter or a piece of state: its array, or the Value itself.
@@ -38,6 +39,8 @@ class Optimizer(Watched):
     slots: ClassVar[tuple[str, ...]] = ()
     #: The attributes that hold numbers. They are checked when set, and saved in a checkpoint.
     settings: ClassVar[tuple[str, ...]] = ("lr",)
+    #: Set this to clip the gradients of each step to that joint norm, in compiled steps too.
+    clip_norm: float | None = None
 
     def __init__(self, params: Iterable[Value], lr: float) -> None:
         self.lr = lr
@@ -45,7 +48,7 @@ class Optimizer(Watched):
         self.state = [{name: _zero(name, p) for name in self.slots} for p in self.params]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self.settings:
+        if name in self.settings or (name == "clip_norm" and value is not None):
             value = _checked(name, value)
         if name == "lr":  # compiled code reads it on every call, so this is no edit
             object.__setattr__(self, name, value)
@@ -65,6 +68,8 @@ class Optimizer(Watched):
 
     def apply(self, grads: Sequence[Tensor], lr: Tensor, read: Read) -> None:
         """One update from these gradients, one for each parameter. None leaves a parameter be."""
+        if self.clip_norm is not None:
+            grads = clipped(grads, self.clip_norm)[0]
         update = self.update
         for parameter, g, state in zip(self.params, grads, self.state, strict=True):
             if g is not None and parameter.requires_grad:

@@ -1,0 +1,55 @@
+"""What `fit` returns."""
+
+import os
+from typing import Any
+
+from minigrad.files import replacing
+
+
+class History(list[float]):
+    """The loss of each epoch, as a list that also knows the rest of the run and plots itself.
+
+    >>> history = mg.fit(mg.nn.Linear(1, 1), [[1], [2]], [3, 5], epochs=3, lr=0.1)
+    >>> len(history), history.lr
+    (3, [0.1, 0.1, 0.1])
+    """
+
+    def __init__(self, quantity: str = "loss") -> None:
+        #: What the numbers are, for the plot's axis.
+        self.quantity = quantity
+        #: The same figure on the validation rows after each epoch, if there were any.
+        self.validation: list[float] = []
+        #: The learning rate during each epoch.
+        self.lr: list[float] = []
+        #: With ``patience``, the epoch whose weights the model kept, counted from 1.
+        self.best_epoch: int | None = None
+
+    def plot(self, path: str | os.PathLike[str] | None = None, *, ax: Any = None) -> Any:
+        """Draw the curves on ``ax`` or on a new figure, save that to ``path``, return the axes."""
+        try:
+            from matplotlib import figure, pyplot, ticker
+        except ImportError as error:
+            raise ImportError("plotting needs matplotlib: pip install matplotlib") from error
+        if ax is None:  # a figure that only goes to a file needs no window
+            make = pyplot.figure if path is None else figure.Figure
+            ax = make(figsize=(6.4, 4), layout="constrained").subplots()
+        epochs = range(1, len(self) + 1)
+        marker = "o" if len(self) <= 20 else None
+        ax.plot(epochs, self, color="#1d5fbf", marker=marker, label="training")
+        if self.validation:
+            ax.plot(epochs, self.validation, "--", c="#c77700", marker=marker, label="validation")
+        if self.best_epoch is not None:
+            ax.axvline(self.best_epoch, color="0.4", ls=":", label=f"kept: epoch {self.best_epoch}")
+        if len(ax.lines) > 1:
+            ax.legend(frameon=False)
+        shown = self + self.validation
+        if shown and 0 < 20 * min(shown) < max(shown):
+            ax.set_yscale("log")
+        ax.set(xlabel="epoch", ylabel=self.quantity)
+        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.grid(alpha=0.25)
+        if path is not None:
+            with replacing(path) as draft:
+                ax.figure.savefig(draft, dpi=150, format=draft.suffix[1:] or "png")
+        return ax
