@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,8 +12,10 @@ import numpy as np
 
 from minigrad.study import text
 
-#: Operators that act entry by entry, by their Python spelling. "[?]" is 1 where its part holds.
-ENTRYWISE = frozenset("+ - * / ** neg < <= > >= == != & | ~ [?]".split())  # noqa: SIM905
+# Operators go by their Python spelling. "[?]" is 1 where its part holds, and elsewhere a 0 that
+# silences even an infinite factor.
+CONDITIONS = frozenset(("<", "<=", ">", ">=", "==", "!=", "&", "|", "~"))
+ENTRYWISE = CONDITIONS | {"+", "-", "*", "/", "**", "neg", "[?]"}
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Formula:
     """A piece of maths, as `.text` and as `.latex`.
 
     ``kind`` is an operator, or "@", "T", "index", "call", "list", "keyword", "∂" (of two names),
-    or one of the leaves: "name", "number", "array" and "word" (a setting, such as a slice).
+    "chain" (the chain rule's product), "equation", or one of the leaves:
+    "name", "number", "array" and "word" (a setting, such as a slice).
 
     >>> y = symbol("y", 0.25)
     >>> slope = combine("*", y, combine("-", literal(1), y))
@@ -33,7 +36,7 @@ class Formula:
     parts: tuple[Formula, ...] = ()
     name: str = ""
     shape: tuple[int, ...] = ()
-    value: Any = field(default=None, compare=False)  # of a leaf or a "∂"
+    value: Any = field(default=None, compare=False)  # where it is known
     digits: int = 6
 
     @cached_property
@@ -48,22 +51,29 @@ class Formula:
     def __str__(self) -> str:
         return self.text
 
-    def walk(self) -> Iterator[Formula]:
+    @property
+    def is_symbol(self) -> bool:
+        """True of what stands for a known value: x, ∂E/∂x, x[0]."""
+        return self.kind in ("name", "∂", "index") and self.value is not None
+
+    def walk(self, into_symbols: bool = False) -> Iterator[Formula]:
         yield self
-        for part in self.parts if self.kind != "∂" else ():
-            yield from part.walk()
+        for part in self.parts if into_symbols or not self.is_symbol else ():
+            yield from part.walk(into_symbols)
 
     def symbols(self) -> list[Formula]:
         """The names in this formula, each once and with its ``value``."""
-        return list(dict.fromkeys(f for f in self.walk() if f.kind in ("name", "∂")))
+        return list(dict.fromkeys(f for f in self.walk() if f.is_symbol))
 
     def substituted(self, digits: int = 4) -> Formula:
         """This formula with numbers in place of the names of scalars."""
-        if self.kind in ("name", "∂", "index") and not self.shape and self.value is not None:
-            return literal(self.value, digits)
-        if self.kind == "∂":
-            return self
-        return replace(self, parts=tuple(part.substituted(digits) for part in self.parts))
+        return self.rewritten(lambda f: f if f.shape else literal(f.value, digits))
+
+    def rewritten(self, change: Callable[[Formula], Formula]) -> Formula:
+        """This formula with ``change`` applied to each of its symbols."""
+        if self.is_symbol:
+            return change(self)
+        return replace(self, parts=tuple(part.rewritten(change) for part in self.parts))
 
 
 def symbol(name: str, value: Any) -> Formula:
@@ -91,7 +101,7 @@ def call(name: str, *parts: Formula, shape: tuple[int, ...] = ()) -> Formula:
 
 def combine(kind: str, *parts: Formula) -> Formula:
     """An operator applied to formulas. A sum or a product may have any number of them."""
-    if kind in ("+", "*") and len(parts) == 1:
+    if kind in ("+", "*", "chain") and len(parts) == 1:
         return parts[0]
     shapes = [part.shape for part in parts]
     if kind == "T":
@@ -111,7 +121,7 @@ _BINDING = {
     **dict.fromkeys(("&", "|", "~"), _LOGIC),
     **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), _COMPARISON),
     **{"+": _SUM, "-": _SUM, "neg": _SIGNED, "**": _POWER, "T": _POWER},
-    **dict.fromkeys(("*", "/", "@", "∂"), _PRODUCT),
+    **dict.fromkeys(("*", "/", "@", "∂", "chain"), _PRODUCT),
 }
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
@@ -126,10 +136,11 @@ class _Text:
     signs = {  # noqa: RUF012
         "+": " + ", "-": " − ", "neg": "−", "·": "·", "⊙": " ⊙ ", "<": " < ", "<=": " ≤ ",
         ">": " > ", ">=": " ≥ ", "==": " = ", "!=": " ≠ ", "&": " and ", "|": " or ", "~": "not ",
+        "chain": " · ",
     }  # fmt: skip
     forms = {  # noqa: RUF012
         "()": "({})", "[?]": "[{}]", "list": "[{}]", "T": "{}ᵀ", "index": "{}[{}]",
-        "keyword": "{}={}", "∂": "∂{}/∂{}", "abs": "|{}|", "sqrt": "√({})", "sum": "Σ({})",
+        "keyword": "{}={}", "∂": "∂{}/∂{}", "abs": "|{}|", "sum": "Σ({})",
     }  # fmt: skip
 
     def show(self, f: Formula) -> str:
@@ -138,8 +149,12 @@ class _Text:
             return self.leaf(f)
         if kind == "*":
             return self.product(f)
+        if kind == "equation":
+            return " = ".join(map(self.show, parts))
+        if kind == "chain":
+            return self.signs[kind].join(self.within(part, _PRODUCT) for part in parts)
         if kind == "@":
-            left = self.within(parts[0], _POWER if parts[0].kind in "*/" else _SIGNED)
+            left = self.within(parts[0], _POWER if parts[0].kind in ("*", "/", "∂") else _SIGNED)
             return left + self.signs["·"] + self.within(parts[1], _POWER)
         if kind == "/":
             return self.quotient(*parts)
@@ -167,10 +182,12 @@ class _Text:
     def binding(self, f: Formula) -> int:
         if f.kind == "number":
             return _SIGNED if f.value < 0 else _PRODUCT if "e" in _Text().leaf(f) else _ATOM
-        if f.kind == "name" and re.search(r"[ +*/·^=−-]", f.name):
+        if f.kind == "name" and re.search(r"[ +*/·^=−-]", re.sub(r"\[.*?]", "", f.name)):
             return _SUM  # a label such as "a+b"
         if f.kind in ("*", "/", "@") and self.binding(f.parts[0]) == _SIGNED:
-            return _SIGNED
+            return _PRODUCT if f.kind == "*" and f.parts[0].kind == "number" else _SIGNED
+        if f.kind == "call" and f.name == "sqrt":
+            return _POWER
         return _BINDING.get(f.kind, _ATOM)
 
     def within(self, f: Formula, binding: int) -> str:
@@ -221,8 +238,13 @@ class _Text:
             return self.within(base, _ATOM) + shown.translate(_SUPERSCRIPTS)
         return f"{self.within(base, _ATOM)}^{self.within(exponent, _ATOM)}"
 
+    def root(self, f: Formula) -> str:
+        return "√" + self.within(f, _ATOM if f.kind in ("name", "number") else _ATOM + 1)
+
     def call(self, f: Formula) -> str:
-        if f.name in ("abs", "sqrt", "sum"):
+        if f.name == "sqrt" and len(f.parts) == 1:
+            return self.root(f.parts[0])
+        if f.name in ("abs", "sum"):
             return self.forms[f.name].format(self.listed(f.parts))
         name = self.leaf(word("ln" if f.name == "log" else f.name))
         return name + self.forms["()"].format(self.listed(f.parts))
@@ -232,13 +254,13 @@ class _Latex(_Text):
     signs = {  # noqa: RUF012
         "+": " + ", "-": " - ", "neg": "-", "·": r" \cdot ", "⊙": r" \odot ", "<": " < ",
         "<=": r" \le ", ">": " > ", ">=": r" \ge ", "==": " = ", "!=": r" \ne ",
-        "&": r" \land ", "|": r" \lor ", "~": r"\lnot ",
+        "&": r" \land ", "|": r" \lor ", "~": r"\lnot ", "chain": r" \;\cdot\; ",
     }  # fmt: skip
     forms = {  # noqa: RUF012
         "()": r"\left({}\right)", "[?]": r"\left[{}\right]", "list": r"\left[{}\right]",
         "T": r"{{{}}}^{{\top}}", "index": r"{}\left[{}\right]", "keyword": "{}{{=}}{}",
         "∂": r"\frac{{\partial {}}}{{\partial {}}}", "abs": r"\left\lvert {}\right\rvert ",
-        "sqrt": r"\sqrt{{{}}}", "sum": r"\sum\left({}\right)",
+        "sum": r"\sum\left({}\right)",
     }  # fmt: skip
 
     def leaf(self, f: Formula) -> str:
@@ -254,6 +276,9 @@ class _Latex(_Text):
 
     def power(self, base: Formula, exponent: Formula) -> str:
         return f"{{{self.within(base, _ATOM)}}}^{{{self.show(exponent)}}}"
+
+    def root(self, f: Formula) -> str:
+        return rf"\sqrt{{{self.show(f)}}}"
 
     def call(self, f: Formula) -> str:
         if f.name == "sum" and len(f.parts) > 1:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -19,7 +18,6 @@ _FRAMES = 4  # of the caller's stack: enough to see through a few helper functio
 _DEPTH = 6  # of nesting, as in net.layers[0].neurons[1].w[2]
 _SEARCH = 300_000  # entries of containers that are looked at, in all
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 class Names:
@@ -32,10 +30,10 @@ class Names:
         self.taken = set(chosen.values())
         self._counts: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._callers_arrays = caller.arrays
-        self._arrays: list[Formula] = []
+        self.arrays: list[Formula] = []  # the symbols given to plain arrays so far
         uses = Counter(chosen.values())
         self.given = {
-            node: _printable(name if uses[name] == 1 else self.numbered(name, lowered=True))
+            node: text.printable(name if uses[name] == 1 else self.numbered(name, lowered=True))
             for node, name in chosen.items()
         }
 
@@ -64,14 +62,14 @@ class Names:
 
     def array(self, numbers: Any) -> Formula:
         """A plain array in a formula: by the caller's name, else in full, else by a new name."""
-        for known in self._arrays:
+        for known in self.arrays:
             if _same(known.value, numbers):
                 return known
         name = self.of_numbers(numbers)
         if name is None and text.is_tiny(numbers) and numbers.dtype != bool:
             return literal(numbers)
-        self._arrays.append(symbol(name or self.numbered("c"), numbers))
-        return self._arrays[-1]
+        self.arrays.append(symbol(name or self.numbered("c"), numbers))
+        return self.arrays[-1]
 
 
 def _same(array: Any, seen: Any) -> bool:
@@ -79,11 +77,6 @@ def _same(array: Any, seen: Any) -> bool:
         return False
     with np.errstate(all="ignore"):
         return np.array_equal(array.astype(seen.dtype, copy=False), seen, equal_nan=True)
-
-
-def _printable(name: str) -> str:
-    """Control characters would steer a terminal or spoil a file, so they are spelled out."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], name)
 
 
 def _parameter_paths(nodes: Collection[Value], known: dict[int, tuple[str, Any]]) -> dict[Any, str]:

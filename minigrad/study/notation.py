@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad.ops.logic import gate
 from minigrad.ops.op import Op
-from minigrad.study.formula import Formula, call, combine, literal, word
+from minigrad.study.formula import CONDITIONS, Formula, call, combine, literal, word
 
 _OPERATORS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.MatMult: "@",
@@ -21,6 +21,10 @@ _OPERATORS = {
 
 def written(op: Op, parts: Sequence[Formula], shape: tuple[int, ...]) -> Formula:
     """The formula of ``op`` applied to ``parts``, whose result has ``shape``."""
+    parts = [
+        combine("[?]", part) if part.kind in CONDITIONS and i in op.operands else part
+        for i, part in enumerate(parts)
+    ]
     if op is gate:
         return combine("*", parts[0], combine("[?]", parts[1]))
     arguments = _by_name(op, parts)
@@ -91,7 +95,9 @@ def _listed(arguments: dict[str, Sequence[Formula]], names: list[str], op: Op) -
     listed: list[Formula] = []
     for name in names:
         parts = list(arguments[name])
-        if name not in ("axis", "keepdims", "ddof") or len(parts) != 1:
+        if name == "key":
+            listed.append(Formula("index", (word("at"), *(parts or [word("()")]))))
+        elif name not in ("axis", "keepdims", "ddof") or len(parts) != 1:
             listed += parts
         elif not _says_nothing(name, parts[0].value, listed, op):
             one = isinstance(axes := parts[0].value, tuple) and len(axes) == 1

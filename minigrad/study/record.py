@@ -7,6 +7,7 @@ loop. Formulas are worked out only when they are asked for.
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -112,6 +113,18 @@ class Edge:
         return sum(edge.contribution for edge in edges if edge.order <= self.order)
 
     @property
+    def previous(self) -> Any:
+        """The gradient of ``source`` before this edge was added."""
+        edges = self.source.incoming
+        place = bisect_left(edges, self.order, key=attrgetter("order"))
+        return edges[place - 1].total if place else np.zeros_like(self.source.value)[()]
+
+    @property
+    def last_node(self) -> Any:
+        """The op's node that has ``source`` as an input."""
+        return self._heard[0]
+
+    @property
     def name(self) -> Formula:
         """∂result/∂source."""
         return derivative(self.result.symbol, self.source.symbol)
@@ -158,7 +171,7 @@ class Edge:
             if op.elementwise and not np.all(upstream):
                 unmasked = op.rules[position](upstream, *node._saved)
                 if np.any(np.isnan(unmasked) & (given == 0)):
-                    notes.append(f"where did not select this {op.name}, so it adds exactly 0")
+                    notes.append(f"where() did not select this {op.name}, so it adds exactly 0")
         return list(dict.fromkeys(notes))
 
     @cached_property
@@ -262,7 +275,9 @@ class Record:
             return names.numbered(type(node._calls[0][0]).__name__.lower())
         if node._op is not None or node.requires_grad:
             return names.numbered("v" if node._op else "p")
-        return names.of_numbers(node._data) or names.numbered("c")
+        if name := names.of_numbers(node._data):
+            names.given[node] = name
+        return name or names.numbered("c")
 
     def _connect(self, heard: list[Heard]) -> None:
         self._into: dict[Value, Heard] = {}  # the one hop that leads into each folded node
@@ -288,6 +303,14 @@ class Record:
         while node not in self._variables:
             node = self._user[node]
         return self._variables[node]
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def kinked(self) -> set[Variable]:
+        """The variables in whose formula some op sits on a kink or a tie."""
+        nodes: Any = (node for node in self._user if node._op and node._op.kink)
+        hits = ((node, node._op.kink.at(*node._saved)) for node in nodes)
+        return {self.owner(node) for node, hit in hits if hit is not np.False_ and np.any(hit)}
 
     def gradient_name(self, variable: Variable) -> Formula:
         """∂root/∂variable."""

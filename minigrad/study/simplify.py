@@ -4,6 +4,7 @@ Terms keep their order, and nothing cancels: √x/√x is NaN at 0 for the engin
 """
 
 import math
+from dataclasses import replace
 
 from minigrad.study.formula import Formula, call, combine, literal, symbol
 
@@ -32,15 +33,28 @@ def simplified(f: Formula) -> Formula:
     return f
 
 
+def has_factor(product: Formula, factor: Formula) -> bool:
+    return factor in _Product(product).factors[0]
+
+
 def _sum(f: Formula) -> Formula:
     left, right = f.parts
     if left.kind == right.kind == "number":
         return literal(left.value + right.value if f.kind == "+" else left.value - right.value)
+    if f.kind == "-" and _is_shifted_mean(right, left):
+        mean = replace(right, parts=(left.parts[0], *right.parts[1:]))
+        return combine("-", left.parts[0], mean)
     if right == literal(0):
         return left
     if left == literal(0):
         return right if f.kind == "+" else simplified(combine("neg", right))
     return f
+
+
+def _is_shifted_mean(mean: Formula, x: Formula) -> bool:
+    """The variance's rule shifts its entries for accuracy. That cancels in x − mean(x)."""
+    is_mean = mean.kind == "call" and mean.name == "mean" and mean.parts[0] == x
+    return is_mean and x.kind == "-" and x.parts[1].shape == mean.shape
 
 
 class _Product:
@@ -79,6 +93,8 @@ class _Product:
         top, bottom = _lowest_terms(*map(abs, self.numbers))
         if is_negative and len(above) == 1 and above[0].kind == "-":  # −(y − t) is t − y
             above, is_negative = [combine("-", *above[0].parts[::-1])], False
+        if above == [literal(0)] and not below:
+            return above[0]
         if not above and not below and bottom == 1:
             return literal(-top if is_negative else top)
         above = [literal(top)] * (top != 1 or not above) + above

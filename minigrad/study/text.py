@@ -8,6 +8,12 @@ from typing import Any
 import numpy as np
 
 TINY = 6  # a tensor with at most so many entries is shown in full
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(name: str) -> str:
+    """Control characters would steer a terminal or spoil a file, so they are spelled out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], name)
 
 
 def number(x: Any, digits: int = 4) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,12 @@ from minigrad.ops.logic import _where
 from minigrad.ops.op import Op, Rule, Tensor
 from minigrad.study.formula import Formula, call, combine, literal, word
 from minigrad.study.notation import setting, written
-from minigrad.study.simplify import simplified
+from minigrad.study.simplify import has_factor, simplified
 
 #: Ops from a result back to one input: each node, with the position of the input that leads on.
 Chain = Sequence[tuple[Any, int]]
+
+_MOVES = frozenset(("getitem", "reshape", "transpose", "permute", "flip", "roll"))
 
 
 def repeated(f: Formula, shape: tuple[int, ...]) -> Formula:
@@ -123,12 +126,19 @@ class Tracing:
             taken = arguments[1 if np.all(x._saved[1]) else 2]  # a guard: show the branch taken
             return repeated(unrepeated(self.formula(taken)), x.shape)
         parts = list(map(self.formula, arguments))
+        if op is _where and parts[2] == literal(0):  # the entries that were selected
+            mask, inner = combine("[?]", parts[0]), unrepeated(parts[1])
+            masked = inner if has_factor(inner, mask) else simplified(combine("*", inner, mask))
+            return repeated(masked, x.shape)
         if op.name == "broadcast_to":
+            return repeated(unrepeated(parts[0]), x.shape)
+        if op.name in _MOVES and not unrepeated(parts[0]).shape:  # all its entries are the same
             return repeated(unrepeated(parts[0]), x.shape)
         if op.name == "reshape" and parts[0].shape == x.shape:
             return parts[0]
         if not op.elementwise:
-            return simplified(written(op, parts, x.shape))
+            made = simplified(written(op, parts, x.shape))
+            return replace(made, value=x._data) if made.kind == "call" else made
         parts = list(map(unrepeated, parts))  # arithmetic broadcasts by itself
         return repeated(simplified(written(op, parts, combine("list", *parts).shape)), x.shape)
 
