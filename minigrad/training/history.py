@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from minigrad.files import replacing
+from minigrad.plots import chart
 
 
 class History(list[float]):
@@ -26,30 +26,19 @@ class History(list[float]):
 
     def plot(self, path: str | os.PathLike[str] | None = None, *, ax: Any = None) -> Any:
         """Draw the curves on ``ax`` or on a new figure, save that to ``path``, return the axes."""
-        try:
-            from matplotlib import figure, pyplot, ticker
-        except ImportError as error:
-            raise ImportError("plotting needs matplotlib: pip install matplotlib") from error
-        if ax is None:  # a figure that only goes to a file needs no window
-            make = pyplot.figure if path is None else figure.Figure
-            ax = make(figsize=(6.4, 4), layout="constrained").subplots()
-        epochs = range(1, len(self) + 1)
-        marker = "o" if len(self) <= 20 else None
-        ax.plot(epochs, self, color="#1d5fbf", marker=marker, label="training")
-        if self.validation:
-            ax.plot(epochs, self.validation, "--", c="#c77700", marker=marker, label="validation")
-        if self.best_epoch is not None:
-            ax.axvline(self.best_epoch, color="0.4", ls=":", label=f"kept: epoch {self.best_epoch}")
-        if len(ax.lines) > 1:
-            ax.legend(frameon=False)
-        shown = self + self.validation
-        if shown and 0 < 20 * min(shown) < max(shown):
-            ax.set_yscale("log")
-        ax.set(xlabel="epoch", ylabel=self.quantity)
-        ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(alpha=0.25)
-        if path is not None:
-            with replacing(path) as draft:
-                ax.figure.savefig(draft, dpi=150, format=draft.suffix[1:] or "png")
+        with chart(path, ax) as ax:
+            epochs = range(1, len(self) + 1)
+            marker = "o" if len(self) <= 20 else None
+            ax.plot(epochs, self, c="#1d5fbf", marker=marker, label="training")
+            if self.validation:
+                style = {"c": "#c77700", "ls": "--", "marker": marker}
+                ax.plot(epochs, self.validation, **style, label="validation")
+            if self.best_epoch is not None:
+                ax.axvline(self.best_epoch, c="0.4", ls=":", label=f"kept: epoch {self.best_epoch}")
+            if len(ax.lines) > 1:
+                ax.legend(frameon=False)
+            shown = self + self.validation
+            if shown and 0 < 20 * min(shown) < max(shown):
+                ax.set_yscale("log")
+            ax.set(xlabel="epoch", ylabel=self.quantity)
         return ax

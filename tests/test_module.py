@@ -1,0 +1,197 @@
+"""Modules, dense layers, activations and initialisation."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import minigrad as mg
+from minigrad import Value, nn
+
+
+class Nest(nn.Module):
+    def __init__(self):
+        self.scale = nn.Parameter(2.0)
+        self.stack = [nn.Linear(2, 2), (nn.Linear(2, 2, bias=False),)]
+        self.table = {"tied": self.stack[0], "extra": [Value([1, 2])]}
+        self.register_buffer("count", 0)
+        self.stack[0].parent = self
+        self.latest = self.scale * 2
+        self.sizes = [2, 2]
+
+
+def test_parameters_are_found_everywhere_and_counted_once():
+    names = ["scale", "stack.0.weight", "stack.0.bias", "stack.1.0.weight", "table.extra.0"]
+    model = Nest()
+    assert [name for name, _ in model.named_parameters()] == names
+    assert model.named_buffers() == [("count", model.count)]
+    assert set(model.state_dict()) == {*names, "count", "table.tied.weight", "table.tied.bias"}
+    assert [name for name, _ in model.named_modules()] == ["", "stack.0", "stack.1.0"]
+    assert len(model.children()) == 2
+    assert model.summary().endswith("13 numbers, 13 of them trained")
+    assert "(stack.1.0): Linear(2, 2, bias=False)" in repr(model)
+
+
+def test_two_values_cannot_hide_behind_one_name():
+    model = nn.Module()
+    model.table = {1: Value(1), "1": Value(2)}
+    with pytest.raises(ValueError, match=r"both named 'table\.1'"):
+        model.state_dict()
+
+
+def test_frozen_parameters_are_saved_and_can_be_thawed():
+    model = Nest().requires_grad_(False)
+    assert model.summary().endswith("13 numbers, 0 of them trained")
+    assert all(p.requires_grad for p in model.requires_grad_().parameters())
+    assert not model.count.requires_grad
+
+
+def test_modes_reach_every_module():
+    model = Nest()
+    assert not any(module.training for module in model.eval().modules())
+    assert all(module.training for module in model.train().modules())
+
+
+def test_a_state_dict_is_a_copy_both_ways():
+    first, second = nn.Linear(2, 3), nn.Linear(2, 3, dtype=np.float32)
+    state = first.state_dict()
+    second.load_state_dict(state)
+    state["weight"][:] = 7
+    assert second.weight.dtype == np.float32
+    assert_allclose(second.weight.data, first.weight.data, rtol=1e-6)
+    assert not np.any(first.weight.data == 7)
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        ({"weight": np.ones((1, 2))}, "bias is missing"),
+        ({"weight": np.ones((1, 2)), "bias": [1], "x": 1}, "x is not expected"),
+        ({"weight": np.ones((1, 2)), "bias": 1}, r"bias has shape \(\), but \(1,\)"),
+        ({"weight": np.ones((1, 2)), "bias": [1e300]}, "too large for float32"),
+    ],
+)
+def test_a_state_that_does_not_fit_changes_nothing(state, message):
+    layer = nn.Linear(2, 1, dtype=np.float32)
+    before = layer.weight.data.copy()
+    with pytest.raises(ValueError, match=message):
+        layer.load_state_dict(state)
+    assert_array_equal(layer.weight.data, before)
+
+
+def test_a_shared_parameter_loads_from_either_name_but_not_from_two_that_differ():
+    layer = nn.Linear(1, 1, bias=False)
+    model = nn.Sequential(layer, layer)
+    model.load_state_dict({"1.weight": [[3]]})
+    assert model([2]).item() == 18
+    with pytest.raises(ValueError, match="shared"):
+        model.load_state_dict({"0.weight": [[1]], "1.weight": [[2]]})
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_a_copy_keeps_ties_and_shares_nothing(duplicate):
+    model = Nest()
+    del model.latest
+    twin = duplicate(model)
+    twin.stack[0].weight.data[:] = 7
+    assert np.all(twin.table["tied"].weight.data == 7)
+    assert not np.any(model.stack[0].weight.data == 7)
+
+
+def test_sequential_acts_like_a_list():
+    model = nn.Sequential(nn.Linear(2, 3), mg.tanh).append(nn.Linear(3, 1))
+    x = np.ones((4, 2))
+    assert len(model) == 3
+    assert_array_equal(model(x).data, model[-1](model[:2](x)).data)
+    model[-1] = nn.Identity()
+    assert model(x).shape == (4, 3)
+    assert list(nn.Sequential({"head": model[0]}).state_dict()) == ["head.weight", "head.bias"]
+    with pytest.raises(TypeError, match="takes layers"):
+        nn.Sequential(nn.Tanh)
+
+
+def test_a_result_knows_the_calls_that_returned_it():
+    model = nn.Sequential(nn.Linear(2, 2), nn.Identity())
+    assert [module for module, _ in model([1, 2])._calls] == [model[0], model]
+
+
+def test_layers_of_width_one_run_and_a_short_input_names_both_widths():
+    model = nn.MLP(2, [3, 1, 1])
+    assert model([1, 2]).shape == (1,)
+    assert model([Value(1), Value(2)]).shape == (1,)
+    with pytest.raises(ValueError, match="takes 2 inputs per row, but got 1"):
+        model([1])
+
+
+def test_plain_input_takes_the_dtype_of_the_layer():
+    model = nn.MLP(2, [3, 1], dtype=np.float32)
+    out = model(np.ones((4, 2)))
+    out.sum().backward()
+    assert {out.dtype, *(p.grad.dtype for p in model.parameters())} == {np.dtype(np.float32)}
+
+
+ACTIVATIONS = [
+    *[(name, ()) for name in ("Identity", "Sigmoid", "Tanh", "ReLU", "SiLU", "GELU", "Softplus")],
+    *[("LeakyReLU", ()), ("LeakyReLU", (0.3,)), ("ELU", ()), ("ELU", (0.5,)), ("GELU", ("tanh",))],
+    *[("Softplus", (2, 1)), ("Softmax", (0,)), ("Softmax", (-1,)), ("LogSoftmax", (1,))],
+]
+
+
+@pytest.mark.parametrize(("name", "settings"), ACTIVATIONS)
+def test_dense_layers_and_activations_train_as_in_pytorch(name, settings):
+    torch = pytest.importorskip("torch")
+    theirs, ours = (
+        lib.Sequential(lib.Linear(3, 4), getattr(lib, name)(*settings), lib.Linear(4, 2, False))
+        for lib in (torch.nn, nn)
+    )
+    ours.load_state_dict(theirs.double().state_dict())
+    x = np.random.default_rng(0).normal(size=(5, 3))
+    for lib, model, batch in (torch, theirs, torch.tensor(x)), (mg, ours, x):
+        optimizer = lib.optim.SGD(model.parameters(), lr=0.1)
+        for _ in range(4):
+            optimizer.zero_grad()
+            ((model(batch) - 1) ** 2).mean().backward()
+            optimizer.step()
+    for key, numbers in theirs.state_dict().items():
+        assert_allclose(ours.state_dict()[key], numbers, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("fill", "variance"),
+    [
+        (nn.init.xavier_uniform_, 2 / (360 + 900)),
+        (nn.init.xavier_normal_, 2 / (360 + 900)),
+        (nn.init.kaiming_uniform_, 2 / 360),
+        (nn.init.kaiming_normal_, 2 / 360),
+        (lambda w, rng: nn.init.kaiming_normal_(w, 1, "fan_out", rng=rng), 1 / 900),
+    ],
+)
+def test_initialisations_have_their_variance(fill, variance):
+    weight = fill(Value(np.zeros((100, 40, 3, 3), np.float32)), rng=0)
+    assert weight.dtype == np.float32
+    assert np.mean(weight.data**2) == pytest.approx(variance, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("init", "variance"), [(None, 1 / 900), ("glorot", 0.005), ("he", 1 / 150)]
+)
+def test_dense_layers_start_as_asked(init, variance):
+    layer = nn.Linear(300, 100, init=init, rng=0)
+    assert np.mean(layer.weight.data**2) == pytest.approx(variance, rel=0.03)
+    assert layer.bias.data.any() == (init is None)
+
+
+def test_seeds_repeat_weights_and_layers_still_differ():
+    def draw(**seed):
+        return [layer.weight.item() for layer in nn.MLP(1, [1, 1], **seed).layers]
+
+    assert draw(rng=1) == draw(rng=np.random.default_rng(1)) != draw(rng=2)
+    nn.manual_seed(5)
+    first, second = draw(), draw()
+    nn.manual_seed(5)
+    assert draw() == first != second
+    assert first[0] != first[1]
+    nn.manual_seed(None)
+    assert draw() not in (first, second)
