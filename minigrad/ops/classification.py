@@ -19,7 +19,7 @@ def _check_probabilities(target: Tensor) -> None:
         raise ValueError(f"targets are probabilities from 0 to 1, but got {wrong}")
 
 
-@op(notation="one_hot(labels)")
+@op(notation="one_hot(labels, classes)")
 def _one_hot(labels: Tensor, classes: int, dtype: str) -> Tensor:
     indices = checked_indices(labels, classes, "class labels")
     rows = np.zeros((indices.size, classes), dtype)

@@ -64,7 +64,6 @@ def _back_to_images(
     lambda g, y, x, weight, bias, *slide: _back_to_images(g, weight, x.shape, *slide),
     lambda g, y, x, weight, bias, *slide: _correlate(x, g, weight.shape[2:], *slide),
     lambda g, y, x, weight, bias, *slide: shapes.sum(g, (0, 2, 3)),
-    notation="conv2d(x, weight, bias)",
 )
 def _conv2d(
     x: Tensor, weight: Tensor, bias: Tensor, stride: Pair, padding: Padding, dilation: Pair
@@ -81,7 +80,6 @@ def _conv2d(
 @op(
     lambda g, y, x, signal, size, *slide: _back_to_images(signal, g, x.shape, *slide),
     lambda g, y, x, signal, size, *slide: _conv2d(x, g, 0.0, *slide),
-    notation="correlate(x, signal)",
 )
 def _correlate(
     x: Tensor, signal: Tensor, size: Shape, stride: Pair, padding: Padding, dilation: Pair

@@ -34,13 +34,13 @@ def _share(g: Tensor, x: Tensor, axis: Shape) -> Tensor:
 @op(
     lambda g, out, x, y, axis: _share(g, y, axis),
     lambda g, out, x, y, axis: _share(g, x, axis),
-    notation="mean(x * y, axis)",
+    notation="mean(x * y, axis, keepdims=True)",
 )
 def _mean_product(x: Tensor, y: Tensor, axis: Shape) -> Tensor:
     return _average(axis, x, y)
 
 
-@op(lambda g, y, x, axis: _center(g, axis), notation="x - mean(x, axis)")
+@op(lambda g, y, x, axis: _center(g, axis))
 def _center(x: Tensor, axis: Shape) -> Tensor:
     return x - _average(axis, x)
 
@@ -50,8 +50,9 @@ def _rescale_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, eps: float) -> T
     return (g - y * _mean_product(g, y, axis)) / sqrt(_mean_product(x, x, axis) + eps)
 
 
-@op(_rescale_rule, notation="x / sqrt(mean(x ** 2, axis) + eps)")
+@op(_rescale_rule)
 def _rescale(x: Tensor, axis: Shape, eps: float) -> Tensor:
+    """``x`` over the root of its mean square."""
     return x / np.sqrt(_average(axis, x, x) + eps)
 
 

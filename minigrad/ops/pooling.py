@@ -8,6 +8,7 @@ import numpy as np
 from minigrad.ops.activations import _floats
 from minigrad.ops.logic import gate
 from minigrad.ops.op import Kink, Op, Tensor, op
+from minigrad.ops.reductions import mean
 from minigrad.ops.shapes import broadcast_to, reshape
 from minigrad.ops.windows import (
     Padding,
@@ -29,7 +30,7 @@ def _batch_last(x: Tensor) -> Tensor:
     return padded(x, ((0, 0), (0, 0)))
 
 
-@op(notation="winners(x, largest)")
+@op()
 def _winners(
     x: Tensor, largest: Tensor, size: Pair, stride: Pair, padding: Padding, dilation: Pair
 ) -> Tensor:
@@ -51,7 +52,6 @@ def _tied(out: Tensor, x: Tensor, size: Pair, stride: Pair, padding: Padding, ga
 
 @op(
     lambda g, y, x, *window: fold(gate(_batch_last(g), _winners(x, y, *window)), x.shape, *window),
-    notation="max_pool2d(x, size)",
     kink=Kink(_tied, "the first of tied entries gets the whole gradient"),
 )
 def _max_pool2d(x: Tensor, size: Pair, stride: Pair, padding: Padding, dilation: Pair) -> Tensor:
@@ -67,7 +67,7 @@ def _shared_out(g: Tensor, out: Tensor, x: Tensor, size: Pair, *slide: Any) -> T
     return fold(broadcast_to(_batch_last(g) / count, (count, *g.shape)), x.shape, size, *slide)
 
 
-@op(_shared_out, notation="avg_pool2d(x, size)")
+@op(_shared_out)
 def _avg_pool2d(x: Tensor, size: Pair, stride: Pair, padding: Padding, dilation: Pair) -> Tensor:
     first, *others = views(padded(x, padding), size, stride, dilation)
     total = first.copy(order="K")
@@ -117,4 +117,7 @@ def avg_pool2d(
     >>> mg.avg_pool2d(Value([[[1, 2, 5, 0], [4, 3, 0, 0]]]), 2).data
     array([[[2.5 , 1.25]]])
     """
-    return _pooled(_avg_pool2d, input, kernel_size, stride, padding)
+    x, (size, _, border, _) = _floats(input), pooling_window(kernel_size, stride, padding)
+    if x.ndim == 4 and size == x.shape[2:] and border == on_both_sides(0):
+        return mean(x, (2, 3), keepdims=True)  # one window: no need to visit its places in turn
+    return _pooled(_avg_pool2d, x, kernel_size, stride, padding)
