@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from minigrad.study.pictures.markup import (
     table,
     wrapped,
 )
-from minigrad.study.pictures.scene import Box, Link, size, total
+from minigrad.study.pictures.scene import Box, Link, Scene, size, total
 from minigrad.study.pictures.sheet import Sheet, digraph
 from minigrad.study.text import factor, number, shape_text
 
@@ -35,47 +36,85 @@ _LISTED = 6  # contributions that a fork lists
 
 def draw_cards(sheet: Sheet) -> Digraph:
     scene = sheet.scene
-    forks = any(len(box.face.incoming) > 1 for box in scene.boxes)
-    graph = digraph(sheet.head(wording.program(scene)), labelloc="t", rankdir="LR")
-    graph.graph_attr.update(ranksep="0.6" if forks else "0.35", nodesep="0.35")
-    # A graph has one label, so the text underneath is that of a cluster around everything.
-    below = table(
-        [holder(height=20), *sheet.chain_rule(), holder(_legend(sheet)), *sheet.remarks()]
-    )
-    with graph.subgraph(name="cluster_all") as inside:
-        inside.attr(label=f"<{below}>", labelloc="b", peripheries="0", margin="0")
+    graph = digraph(sheet.head(wording.program(scene)), labelloc="t", rankdir="LR", nodesep="0.35")
+    fans = _fans(scene)
+    fan = max(map(len, fans))
+    # Without forks, the main path runs straight, with constants above it and branches below.
+    tree = fan <= 4 and len({link.source for link in scene.links}) == len(scene.links)
+    tree = tree and all(box.kind != "rest" for box in scene.boxes)
+    if tree:
+        graph.graph_attr.update(ranksep="0.35", splines="line")
+    else:
+        graph.graph_attr.update(ranksep=f"{min(0.3 + 0.18 * fan, 1.4):.2f}")
+    legend = [holder(_legend(sheet)), *sheet.remarks()]
+    with (
+        _over(graph, "legend", legend) as outer,
+        _over(outer, "chain", [holder(height=20), *sheet.chain_rule()]) as inner,
+    ):
         for box in scene.boxes:
-            inside.node(box.key, f"<{_box(sheet, box)}>", id=box.key)
-        for link in scene.links:
-            if _has_card(link):
-                inside.node(link.key, f"<{_card(sheet, link)}>", id=f"{link.key}-card")
-    for link in scene.links:
-        _join(sheet, graph, link)
+            inner.node(box.key, f"<{_box(sheet, box)}>", id=box.key)
+        for link in filter(_has_card, scene.links):
+            inner.node(link.key, f"<{_card(sheet, link)}>", id=f"{link.key}-card")
+        for links in fans if tree else []:
+            keys = [link.key if link.edges else link.source.key for link in links]
+            for upper, lower in pairwise(keys):  # within a cluster's column, an edge points up
+                inner.edge(lower, upper, style="invis", minlen="0")
+    for links in fans:
+        flowing = [link for link in links if link.edges]
+        for link in links:
+            if link.edges:
+                _join(sheet, graph, link, flowing.index(link) if tree else 0)
+            else:
+                _tie(graph, link, tree)
     return graph
+
+
+def _fans(scene: Scene) -> list[list[Link]]:
+    """The links out of each box: its constants, then the main path, then the branches."""
+    fans: dict[Box, list[Link]] = {box: [] for box in scene.boxes}
+    for link in scene.links:
+        fans[link.result].append(link)
+    reach = dict.fromkeys(scene.boxes, 0)
+    for box, links in fans.items():
+        reach[box] = max((reach[link.source] + 1 for link in links), default=0)
+        links.sort(
+            key=lambda link: (bool(link.edges), not scene.on_path(link), -reach[link.source])
+        )
+    return list(fans.values())
+
+
+def _over(graph: Digraph, name: str, rows: list[str]) -> Any:
+    """A graph has one label, so each text underneath is that of a cluster around everything."""
+    style = {"label": f"<{table(rows)}>", "labelloc": "b", "peripheries": "0", "margin": "0"}
+    return graph.subgraph(name=f"cluster_{name}", graph_attr=style)
 
 
 def _has_card(link: Link) -> bool:
     return bool(link.edges) and "rest" not in (link.result.kind, link.source.kind)
 
 
-def _join(sheet: Sheet, graph: Digraph, link: Link) -> None:
+def _tie(graph: Digraph, link: Link, tree: bool) -> None:
+    """A constant goes into a formula, and nothing comes back."""
+    ends = f"{link.source.key}:v:e", f"{link.result.key}:{'h:nw' if tree else 'v:w'}"
+    graph.edge(*ends, dir="none", style="dashed", color=GREY, penwidth="1.4")
+
+
+def _join(sheet: Sheet, graph: Digraph, link: Link, branch: int) -> None:
     """Edges are declared forward, which puts inputs on the left, and drawn backward."""
     scene, pen = sheet.scene, sheet.pen
-    start = f"{link.result.key}:{'g' if link.result.face.grad is not None else 'v'}:w"
-    if not link.edges:
-        ends = f"{link.source.key}:v:e", f"{link.result.key}:v:w"
-        graph.edge(*ends, dir="none", style="dashed", color=GREY, penwidth="1.4")
-        return
     thick = scene.on_path(link)
     colour, width = (BLUE, "4") if thick else (GREY, "1.6") if scene.wrt else (BLUE, "2")
     style = {"penwidth": width, "arrowsize": "0.8" if thick else "1"}
+    start = f"{link.result.key}:g:{('w', 'sw', 's')[min(branch, 2)]}"
     end = f"{link.source.key}:{link.key if link in _listed(sheet, link.source) else 'g'}:e"
+    # Heavy edges stay level, against a cluster's pull to be compact.
+    level = "2000" if thick else "1000"
     if _has_card(link):
-        weight = "20" if thick else "4" if not link.source.face.is_leaf else "1"
+        card, weight = (f"{link.key}:h:e", "1") if branch else (f"{link.key}:g:e", level)
         line = pen.line(f"{link.key}-in", colour)
-        graph.edge(f"{link.key}:g:e", start, dir="none", weight=weight, **style, **line)
+        graph.edge(card, start, dir="none", weight=weight, **style, **line)
         start = f"{link.key}:g:w"
-    graph.edge(end, start, dir="back", weight="20", **style, **pen.line(f"{link.key}-out", colour))
+    graph.edge(end, start, dir="back", weight=level, **style, **pen.line(f"{link.key}-out", colour))
 
 
 def _listed(sheet: Sheet, box: Box) -> list[Link]:
@@ -89,10 +128,12 @@ def _listed(sheet: Sheet, box: Box) -> list[Link]:
 def _box(sheet: Sheet, box: Box) -> str:
     scene, cell, face = sheet.scene, sheet.pen.cell, box.face
     marked = sheet.fault in box.members
-    head = wrapped("⚠ " * marked + wording.heading(box), _WIDTH, 6)
+    head = "⚠ " * marked + wording.heading(box)
+    if len(head) > _WIDTH + 4:  # a long formula reads best under its name
+        head = wrapped(head.replace(" = ", " =\n", 1), _WIDTH + 4, 6)
     colours = {"bgcolor": RED, "ink": "white"} if marked else {"bgcolor": PALE_GREY}
     wide: dict[str, Any] = {"colspan": 2}
-    rows = [cell(head, bold=True, **wide | colours)]
+    rows = [cell(head, bold=True, width=80, port="h", **wide | colours)]
     if box.kind == "rest":
         inputs = sum(variable.is_leaf for variable in box.members)
         rows.append(cell(f"{inputs:,} of them inputs", port="v", **wide))
@@ -114,7 +155,7 @@ def _box(sheet: Sheet, box: Box) -> str:
 def _contents(sheet: Sheet, box: Box) -> str:
     grads = [variable.grad for variable in box.members if variable.is_leaf]
     if not grads:
-        return f"{len(box.members):,} folded"
+        return f"{len(box.members):,} folded" if len(box.members) > 1 else "no parameters"
     count = sum(map(np.size, grads))
     return f"{count:,} parameters,\ngradient norm {sheet.answer(number(size(*grads)))}"
 
@@ -131,7 +172,7 @@ def _contributions(sheet: Sheet, box: Box) -> list[str]:
         edges = [edge for edge in edges if edge.source is box.face]
         text = sheet.answer(wording.arithmetic(edges))
         rows.append(
-            sheet.pen.cell(via, bgcolor=PALE_AMBER, align="left")
+            sheet.pen.cell(f"{via}:", bgcolor=PALE_AMBER, align="left")
             + sheet.pen.cell(
                 f"{text}  ", f"{key}-part", port=key, bgcolor=PALE_AMBER, align="right"
             )
@@ -152,7 +193,7 @@ def _gradient(sheet: Sheet, box: Box) -> str:
 def _card(sheet: Sheet, link: Link) -> str:
     scene, cell, edge = sheet.scene, sheet.pen.cell, link.edge
     if edge is None:
-        name = f"through {clipped(link.result.title, 2 * _WIDTH)}"
+        name = f"through {link.result.path or type(link.result.module).__name__}"
         rule = f"to {wording.name(link.source.face)}"
         band = wording.amount(total(e for e in link.edges if e.source is link.edges[0].source))
     elif wording.is_product(edge):
@@ -163,17 +204,18 @@ def _card(sheet: Sheet, link: Link) -> str:
     else:
         name, band = edge.name.text, edge.rule.text
         rule = f"δ = {wording.gradient_name(scene, edge.result)}"
-        rule += "".join(f"\nsum {shape_text(a)} → {shape_text(b)}" for a, b in edge.summed)
+        rule += "".join(f"\n{shape_text(a)} → {shape_text(b)}" for a, b in edge.summed)
+    name += wording.which_use(edge) if edge else ""
     mark = wording.step_mark(scene, link.result.face)
     rows = [
-        cell(wrapped(f"{mark} {name}", _WIDTH), ink=BLUE),
+        cell(wrapped(f"{mark} {name}", _WIDTH), ink=BLUE, port="h"),
         cell(wrapped(rule, _WIDTH), f"{link.key}-rule", ink=BLUE),
     ]
     if edge is not None and edge.notes and not sheet.blanks:
         note = wrapped("; ".join(edge.notes), _WIDTH + 6)
         rows.append(cell(note, f"{link.key}-note", ink=GREY, size=18))
     band = f"× {BLANK}" if sheet.blanks and band.startswith("×") else sheet.answer(band)
-    dark = scene.on_path(link) or not scene.wrt
+    dark = (scene.on_path(link) or not scene.wrt) and not sheet.blanks  # ink needs pale paper
     ink, paper = ("white", BLUE) if dark else (BLUE, LIGHT_BLUE)
     key = f"{link.key}-factor"
     rows.append(cell(wrapped(band, _WIDTH), key, port="g", ink=ink, bgcolor=paper, bold=dark))

@@ -10,7 +10,7 @@ from typing import Any
 
 from minigrad.engine.value import Value
 from minigrad.study.pictures import modules
-from minigrad.study.pictures.scene import Box, Link, Scene, links_among, size
+from minigrad.study.pictures.scene import Box, Link, Scene, largest, links_among, size
 from minigrad.study.record import Record, Variable
 
 #: What still reads well on a slide: boxes with cards, columns of those, and rows.
@@ -81,7 +81,7 @@ class Folder:
                 break
             closed = finer
         boxes = modules.by_module(self.variables, self.computed, closed)
-        if folded := [box for box in boxes if box.kind == "module"]:
+        if folded := [box for box in boxes if len(box.members) > 1]:
             inside = sum(len(box.members) for box in folded)
             self.said.append(
                 f"{inside:,} variables are folded into {_many(len(folded), 'module call')}; "
@@ -105,7 +105,7 @@ class Folder:
         home = {member: box for box in boxes for member in box.members}
         wrt, room = self.record.wrt, min(3, (budget or BOXES) // 4)
         if wrt in home:
-            edges = heapq.nlargest(room, wrt.incoming, key=lambda edge: size(edge.contribution))
+            edges = largest(wrt.incoming, room if budget else 2)
             far = [home[wrt], *(home[edge.result] for edge in edges if edge.result in home)]
             which = f"the root and {wrt.name}"
         else:
@@ -119,7 +119,8 @@ class Folder:
         links = links_among(shown, lambda box, v: rest if box in near and v in home else None)
         for box in shown:
             hidden = [e for e in box.face.incoming if home.get(e.result, box) not in kept]
-            links += [Link(rest, box, hidden)] if hidden else []
+            if hidden and (box in near or all(link.source is not box for link in links)):
+                links.append(Link(rest, box, hidden))
         self.said.append(
             f"{len(rest.members):,} of {len(self.variables):,} variables are folded. Shown: "
             f"what is nearest {which}. max_nodes= or focus= shows more."
@@ -133,8 +134,8 @@ class Folder:
         stages = self._by_module(2 * most, budget or ENOUGH)
         rows = _without_leaves(stages, wrt)
         if len(rows) > (budget or ROWS // 2):
-            before, rows = len(rows), _with_activations(rows, wrt)
-            self.said += ["Each activation shares a row with its input."] * (len(rows) < before)
+            before, rows = len(rows), _in_pairs(rows, wrt)
+            self.said += ["A row with two variables shows the second."] * (len(rows) < before)
         if len(rows) > most:
             rows = _in_runs(rows, budget or ROWS * 2 // 3, wrt)
             inside = sum(len(row.members) for row in rows if row.kind == "run")
@@ -164,7 +165,7 @@ def _with_own_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
     """Move into each module's box the parameters that nothing else uses."""
     taken: set[Variable] = set()
     for box in boxes:
-        if box.title:
+        if box.module is not None:
             inside = set(box.members)
             held = {v: None for member in box.members for v in member.inputs if v.is_leaf}
             own = [
@@ -212,21 +213,16 @@ def _without_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
     return top + rows
 
 
-def _with_activations(rows: list[Box], wrt: Variable | None) -> list[Box]:
-    """Join each function of one input to the row before, if nothing else uses that."""
+def _in_pairs(rows: list[Box], wrt: Variable | None) -> list[Box]:
+    """Join an activation to its input, and an unnamed result to the one row that uses it."""
     joined = rows[:1]
     for row in rows[1:]:
-        last, op = joined[-1], row.face.node._op
-        if (
-            op is not None
-            and op.elementwise
-            and len(row.members) == len(last.face.incoming) == 1
-            and list(row.face.inputs) == [last.face]
-            and last.kind != "layer"
-            and last.face is not wrt
-            and not last.face.is_leaf
-        ):
-            joined[-1] = Box(last.members + row.members, "layer", last.title)
+        last, edges = joined[-1], joined[-1].face.incoming
+        private = len(edges) == len(row.members) == 1 and edges[0].result is row.face
+        free = private and last.kind != "pair" and not last.face.is_leaf and last.face is not wrt
+        activation = free and len(row.face.inputs) == 1 and edges[0].is_elementwise
+        if activation or (free and last.face.generated and last.module is row.module is None):
+            joined[-1] = Box(last.members + row.members, "pair", path=last.path, parts=(last, row))
         else:
             joined.append(row)
     return joined

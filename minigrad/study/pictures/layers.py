@@ -35,7 +35,7 @@ _FONT, _HEIGHT, _PITCH, _BAR = 22, 34, 38, 420  # points
 
 
 class Row(NamedTuple):
-    step: str
+    module: str
     heading: str
     value: str
     gradient: str
@@ -47,9 +47,15 @@ def draw_layers(sheet: Sheet) -> Digraph:
     tensors = any(box.face.shape for box in scene.boxes)
     rows = [_row(sheet, box) for box in scene.boxes]
     listed = "gradient to its inputs" if any(row.parameters for row in rows) else ""
-    header = Row("step", "forward ↓   backward ↑", "value", "gradient", listed)
+    header = Row(
+        "module" * any(row.module for row in rows),
+        "forward ↓   backward ↑",
+        "value",
+        "gradient",
+        listed,
+    )
     if tensors:
-        listed = listed and "gradient norm to its parameters"
+        listed = listed and "norm sent to parameters"
         header = header._replace(value="shape", gradient="gradient norm", parameters=listed)
     widths = [
         max(width_of(t, _FONT) for t in texts) + 20 for texts in zip(header, *rows, strict=True)
@@ -82,7 +88,7 @@ def _row(sheet: Sheet, box: Box) -> Row:
     value = shape_text(face.shape) if face.shape else number(face.value)
     gradient = "" if face.grad is None else _magnitude(face.grad)
     return Row(
-        wording.step_mark(sheet.scene, face),
+        clipped(box.path, 28),
         clipped(heading.replace("\n", " "), 64),
         value if face.is_leaf or face.shape else sheet.answer(value),
         gradient and sheet.answer(gradient),
@@ -98,12 +104,12 @@ def _parameters(sheet: Sheet, box: Box) -> str:
     """What this row sends back to leaves."""
     sent: dict[Variable, list[Edge]] = {}
     for member in box.members:
-        for edge in member.outgoing:
+        for edge in sorted(member.outgoing, key=lambda edge: edge.source.node._order):
             if edge.source.is_leaf:
                 sent.setdefault(edge.source, []).append(edge)
     if len(sent) > 3:
         return f"all {len(sent):,}: {sheet.answer(number(size(*map(total, sent.values())), 3))}"
-    prefix = box.title.partition(":")[0] + "."
+    prefix = box.path + "."
     names = (clipped(leaf.name.removeprefix(prefix).replace("\n", " "), 24) for leaf in sent)
     amounts = (sheet.answer(_magnitude(total(edges))) for edges in sent.values())
     return ",   ".join(map("{}: {}".format, names, amounts))
@@ -153,12 +159,12 @@ def _tick_places(ticks: range) -> list[int]:
 def _cells(sheet: Sheet, box: Box, row: Row, widths: list[int], ticks: range) -> str:
     cell, scene = sheet.pen.cell, sheet.scene
     strong = box.face is scene.wrt or box.face is scene.record.root
-    step, heading, value, gradient, parameters = map(_fixed, widths)
+    module, heading, value, gradient, parameters = map(_fixed, widths)
     heading |= (
         {"bgcolor": RED, "ink": "white"} if sheet.fault in box.members else {"bgcolor": PALE_GREY}
     )
     cells = [
-        cell(row.step, ink=BLUE, bgcolor=PALE_GREY, **step),
+        cell(f" {row.module}", ink=BLUE, bgcolor=PALE_GREY, align="left", **module),
         cell(f" {row.heading}", bold=strong, align="left", **heading),
         cell(row.value, f"{box.key}-value", **value),
         cell(row.gradient, f"{box.key}-grad", bold=strong, bgcolor=AMBER, **gradient),

@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from minigrad.study.text import printable
+
 FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # all of one width, so SVG fits everywhere
 
 # Amber is a gradient and blue a local derivative. They also differ in darkness, for greyscale.
@@ -17,12 +19,6 @@ RED = "#B00020"
 
 BLANK = "______"
 _LONGEST = 1500  # characters in a cell; Graphviz fails on a run of 16 KB
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that XML forbids, as Python does."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def clipped(text: str, length: int) -> str:
@@ -30,11 +26,13 @@ def clipped(text: str, length: int) -> str:
 
 
 def wrapped(text: str, width: int, lines: int = 4) -> str:
-    """Break long lines at spaces, and give up after a few."""
+    """Break long lines at spaces, though not inside short brackets, and give up after a few."""
+    text = printable(text[: 2 * width * lines])
+    text = re.sub(r"\([^()]{1,20}\)", lambda found: found[0].replace(" ", "\0"), text)
     pieces = [
-        piece
-        for line in text[: 2 * width * lines].split("\n")
-        for piece in ([line] if len(line) <= width else textwrap.wrap(line, width))
+        piece.replace("\0", " ")
+        for line in text.split("\n")
+        for piece in textwrap.wrap(line, width, break_on_hyphens=False) or [""]
     ]
     return "\n".join(pieces[:lines]) + (" …" if len(pieces) > lines else "")
 
@@ -50,7 +48,7 @@ def width_of(text: str, size: int) -> int:
     def ems(character: str) -> float:
         if unicodedata.east_asian_width(character) in "WF" or character in "mwMW@→…":
             return 1.0
-        return 0.36 if character in " .,:;()[]ijlft·" else 0.75 if character.isupper() else 0.6
+        return 0.33 if character in " .,:;()[]ijlftr·-" else 0.75 if character.isupper() else 0.58
 
     return round(size * max(sum(map(ems, line)) for line in printable(text).split("\n")))
 

@@ -24,7 +24,7 @@ class Call:
     @property
     def title(self) -> str:
         kind = type(self.module).__name__
-        return f"{self.path}: {kind}" if self.path else kind
+        return f"{self.path} ({kind})" if self.path else kind
 
     def is_(self, wanted: Any) -> bool:
         """Whether this is a call of that module, given as itself, by path or by class name."""
@@ -86,7 +86,8 @@ def by_module(variables: list[Variable], computed: list[Variable], closed: list[
     home: dict[Variable, Box] = {}
     for call in closed:
         members = computed[call.start : call.stop]
-        box = Box(members, "module" if len(members) > 1 else "variable", call.title)
+        plain = len(members) == 1 and not members[0].generated  # its own formula says more
+        box = Box(members, "variable" if plain else "module", call.module, call.path)
         home.update(dict.fromkeys(members, box))
     boxes = (home.get(variable) or Box([variable]) for variable in variables)
     return [box for box, variable in zip(boxes, variables, strict=True) if box.face is variable]

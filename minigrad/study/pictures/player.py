@@ -5,8 +5,8 @@ import json
 from importlib.resources import files
 from string import Template
 
-from minigrad.study.pictures.markup import printable
 from minigrad.study.pictures.script import Notes, Step
+from minigrad.study.text import printable
 
 
 class Player:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,10 +19,12 @@ class Box:
     """One variable, or several that were folded. It shows the numbers of the last."""
 
     members: list[Variable]
-    # A "layer" is a variable with its activation, a "run" is a stretch of rows, and the "rest" is
-    # all that a node budget left out.
-    kind: Literal["variable", "module", "layer", "run", "rest"] = "variable"
-    title: str = ""
+    # A "pair" is two rows in one, a "run" is a stretch of rows, and the "rest" is all that a node
+    # budget left out.
+    kind: Literal["variable", "module", "pair", "run", "rest"] = "variable"
+    module: Any = None  # the one whose call made these variables
+    path: str = ""  # that module's path in the model
+    parts: tuple[Box, ...] = ()  # of a pair
     key: str = ""  # its id in DOT, which never holds a user's text
 
     @property
@@ -101,6 +104,14 @@ def total(edges: Iterable[Edge]) -> Any:
     return sum(edge.contribution for edge in edges)
 
 
+def largest(edges: list[Edge], count: int) -> list[Edge]:
+    """The edges that contribute most, in the order of the backward pass."""
+    kept = heapq.nlargest(count, edges, key=lambda edge: size(edge.contribution))
+    return sorted(kept, key=lambda edge: edge.order)
+
+
 def size(*arrays: Any) -> float:
     """The norm of all these entries together."""
+    if len(arrays) == 1 and isinstance(arrays[0], float):  # a graph of scalars has very many
+        return abs(float(arrays[0]))
     return norm(arrays[0] if len(arrays) == 1 else list(map(norm, arrays)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, TypeAlias
 
+from minigrad.study.explain import Explanation
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.markup import clipped
 from minigrad.study.pictures.scene import Box, Link, Scene
@@ -51,12 +52,10 @@ def notes_of(scene: Scene) -> Notes:
 
 
 def note(scene: Scene, variable: Variable) -> tuple[str, str]:
-    from minigrad.study.explain import Explanation
-
     if variable.grad is None:
         return wording.name(variable), "No gradient flows to it: it counts as a constant."
     heading = f"The chain rule for {wording.name(variable)}"
-    return heading, clipped(str(Explanation(scene.record, variable)), 5000)
+    return heading, clipped(str(Explanation(scene.record, variable, limit=12)), 5000)
 
 
 def at_most(lines: list[str]) -> list[str]:

@@ -19,7 +19,7 @@ from minigrad.study.pictures.markup import (
     table,
     wrapped,
 )
-from minigrad.study.pictures.scene import Scene, total
+from minigrad.study.pictures.scene import Scene, largest, total
 from minigrad.study.record import Edge, Variable
 from minigrad.study.text import factor, number
 
@@ -76,7 +76,7 @@ class Sheet:
 
     def remarks(self) -> list[str]:
         """Rows that name a fault and say what was folded."""
-        rows = [self.pen.cell(wrapped(said, 110), size=20, ink=GREY) for said in self.scene.folded]
+        rows = [self.pen.cell(wrapped(said, 120), size=20, ink=GREY) for said in self.scene.folded]
         if self.fault:
             rows.insert(0, self.pen.cell(wrapped(f"⚠ {self.fault_text}", 90), ink=RED, bold=True))
         return rows
@@ -100,29 +100,29 @@ class Sheet:
         """The factors of one path, each as a name and a number."""
         marks = [f"{wording.step_mark(self.scene, edge.result)} " * marked for edge in path]
         return [
-            (mark + edge.name.text, factor(edge.multiplier))
+            (mark + edge.name.text + wording.which_use(edge), factor(edge.multiplier))
             for mark, edge in zip(marks, path, strict=True)
         ]
 
     def _last_step(self, wrt: Variable) -> list[list[tuple[str, str]]]:
         """Where paths are long or many: one term for each use of ``wrt``."""
-        listed = wrt.incoming if len(wrt.incoming) <= 3 else wrt.incoming[:2]
-        terms = []
+        listed = wrt.incoming if len(wrt.incoming) <= 3 else largest(wrt.incoming, 2)
+        record, terms = self.scene.record, []
         for edge in listed:
             upstream = wording.gradient_name(self.scene, edge.result)
             if wording.is_product(edge):
                 terms.append([(upstream, factor(edge.upstream)), *self._product([edge], False)])
             else:
-                rule = f"{self.answer(wrapped(edge.rule.text, 40))}\nwith δ = {upstream}"
+                rule = self.answer(edge.applied_to(record.gradient_name(edge.result)).text)
                 terms.append([(rule, "" if wrt.shape else factor(edge.contribution))])
-        if others := wrt.incoming[len(listed) :]:
+        if others := [edge for edge in wrt.incoming if edge not in listed]:
             terms.append([(f"{len(others):,} more", "" if wrt.shape else factor(total(others)))])
         return terms
 
     def _sum(self, wrt: Variable, terms: list[list[tuple[str, str]]]) -> str:
         """A sum of products, with the numbers under the names."""
         cell, keys = self.pen.cell, iter(CHAIN[2:])
-        one_line = sum(map(len, terms)) <= 7
+        one_line = sum(len(name) + 3 for term in terms for name, _ in term) <= 100
         lines: list[tuple[list[str], list[str]]] = []
         for i, term in enumerate(terms):
             if not (i and one_line):
@@ -140,7 +140,7 @@ class Sheet:
         end = cell(f" {self.answer(result)} ", "chain", **big)
         rows = ["".join(names) for names, _ in lines]
         rows += [] if wrt.shape else ["".join(numbers) for _, numbers in lines]
-        rows[-1] += cell(":" if wrt.shape else "=") + end
+        rows[-1] += cell("with" if wrt.shape else "=") + end
         name = wrapped(wording.gradient_name(self.scene, wrt), 44)
         rows[0] = cell(name, rowspan=len(rows), **big) + rows[0]
-        return table(rows)
+        return table(rows, cellpadding=8)

@@ -187,10 +187,10 @@ def _legend(sheet: Sheet, labelled: bool) -> str:
 
 def _remarks(sheet: Sheet, network: Network) -> list[str]:
     root = sheet.scene.record.root
-    text = f"{wording.name(root)} = {sheet.answer(number(root.value.item()))}."
+    text = f"{wording.name(root)} = {sheet.answer(number(root.value.item()))}"
     if network.rows > 1:
         text += (
-            f" Units show row {network.row} of {network.rows:,} (row= picks another);"
+            f". Units show row {network.row} of {network.rows:,} (row= picks another);"
             " a weight's gradient sums over all rows."
         )
     return [sheet.pen.cell(text, size=20, ink=GREY)]

@@ -35,26 +35,37 @@ def heading(box: Box) -> str:
     if box.kind == "run":
         return f"{name(box.members[0])} … {name(box.face)}  ({len(box.members):,} variables)"
     if box.kind == "module":
-        return f"{name(box.face)} = {box.title}"
-    if box.kind == "layer":
-        inner = Box(box.members[:-1], "module" if len(box.members) > 2 else "variable", box.title)
-        return f"{heading(inner)},  {definition(box.face)}"
-    return definition(box.face)
+        return f"{name(box.face)} = {type(box.module).__name__}({_arguments(box)})"
+    return ",  ".join(map(heading, box.parts)) or definition(box.face)
+
+
+def _arguments(box: Box) -> str:
+    own = {*box.module.parameters(), *box.module.buffers(), *(v.node for v in box.members)}
+    used = {v: None for member in box.members for v in member.inputs if v.node not in own}
+    given = [v for v in used if v.grad is not None or not v.generated] or list(used)
+    return ", ".join([*map(name, given[:3]), *"…" * (len(given) > 3)]) or "…"
 
 
 def entries(array: Any) -> str:
     """A scalar, or a tiny tensor with a line for each row."""
     if not np.ndim(array):
         return number(array)
-    return "\n".join(f"[{',  '.join(map(number, row))}]" for row in np.atleast_2d(array))
+    columns = [_aligned([number(x, 3) for x in column]) for column in np.atleast_2d(array).T]
+    return "\n".join(f"[{',  '.join(row)}]" for row in zip(*columns, strict=True))
+
+
+def _aligned(texts: list[str]) -> list[str]:
+    """Pad numbers to one width, with spaces as wide as a digit and as a point."""
+    digits = [len(text.replace(".", "")) for text in texts]
+    point = "\N{PUNCTUATION SPACE}" * any("." in text for text in texts)
+    return [
+        "\N{FIGURE SPACE}" * (max(digits) - count) + point * ("." not in text) + text
+        for text, count in zip(texts, digits, strict=True)
+    ]
 
 
 def value(array: Any) -> str:
-    if not np.ndim(array):
-        return number(array)
-    return f"shape {shape_text(np.shape(array))}" + (
-        f"\n{entries(array)}" if is_tiny(array) else ""
-    )
+    return entries(array) if is_tiny(array) else f"shape {shape_text(np.shape(array))}"
 
 
 def amount(array: Any) -> str:
@@ -86,6 +97,12 @@ def is_product(edge: Edge) -> bool:
     return not edge.result.shape and not edge.source.shape and edge.multiplier is not None
 
 
+def which_use(edge: Edge) -> str:
+    """Tells apart the edges of a formula that uses one variable twice, as x·x does."""
+    twins = [other for other in edge.result.outgoing if other.source is edge.source]
+    return f" (use {twins.index(edge) + 1})" if len(twins) > 1 else ""
+
+
 def arithmetic(edges: Sequence[Edge]) -> str:
     """What some edges into one variable give, with the working where there is one."""
     if len(edges) == 1 and is_product(edge := edges[0]):
@@ -96,7 +113,8 @@ def arithmetic(edges: Sequence[Edge]) -> str:
 def via(scene: Scene, link: Link) -> str:
     if link.result.kind == "rest":
         return f"via {len(link.edges):,} folded"
-    return f"{step_mark(scene, link.result.face)} via {clipped(link.result.face.name, 24)}"
+    face, use = link.result.face, which_use(link.edge) if link.edge else ""
+    return f"{step_mark(scene, face)} via {clipped(face.name, 24)}{use}"
 
 
 def title(scene: Scene) -> str:
