@@ -77,6 +77,7 @@ IMAGES = numbers((2, 2, 4, 5))
 for pool, reference in [(mg.max_pool2d, max_pool2d), (mg.avg_pool2d, avg_pool2d)]:
     both(pool, reference, IMAGES, numbers((1, 2, 4)), numbers((0, 1, 2, 2)), kernel_size=2)
     both(pool, reference, IMAGES, kernel_size=(3, 2), stride=(2, 1), padding=1)
+both(mg.avg_pool2d, avg_pool2d, IMAGES, kernel_size=(4, 5))
 both(mg.max_pool2d, max_pool2d, IMAGES, kernel_size=2, dilation=2)
 add(  # `unfold` serves only second derivatives, as the rule of pooling's own rule
     "unfold",

@@ -10,6 +10,8 @@ from sample import numbers
 
 import minigrad as mg
 from minigrad import Value, nn
+from minigrad.study.faults import first_fault
+from minigrad.study.record import Record
 
 
 def test_convolution_is_scipys_correlation():
@@ -145,6 +147,41 @@ def test_a_query_that_may_see_nothing_gives_zeros():
     out.sum().backward()
     assert_array_equal(out.data, [[0, 0, 0], v.data[1]])
     assert not q.grad.any()
+
+
+def test_a_boolean_mask_is_no_fault():
+    attention, (x,) = nn.MultiheadAttention(4, 2, rng=0), numbers((3, 4))
+    out, _ = attention(x, x, x, key_padding_mask=[False, False, True], is_causal=True)
+    assert first_fault(Record(out.sum(), every_op=True)) is None
+
+
+def test_a_compiled_step_trains_as_the_eager_one():
+    class Reader(nn.Module):
+        def __init__(self):
+            self.images = nn.Sequential(nn.Dropout(0.2, rng=1), *conv_net(), nn.Dropout(rng=2))
+            self.words = nn.Embedding(5, 3, padding_idx=0, rng=3)
+            self.attention = nn.MultiheadAttention(3, 1, 0.2, batch_first=True, rng=4)
+
+        def forward(self, images, tokens, labels):
+            query, words = self.images(images)[:, None], self.words(tokens)
+            scores = self.attention(query, words, words, key_padding_mask=tokens == 0)[0]
+            return mg.cross_entropy(scores[:, 0], labels)
+
+    eager, compiled, rng = Reader(), Reader(), np.random.default_rng(0)
+    optimizer = mg.optim.SGD(eager.parameters(), lr=0.1)
+    step = mg.jit(compiled, optimizer=mg.optim.SGD(compiled.parameters(), lr=0.1))
+    for _ in range(4):
+        batch = rng.normal(size=(4, 1, 4, 4)), rng.integers(5, size=(4, 3)), rng.integers(3, size=4)
+        optimizer.zero_grad()
+        eager(*batch).backward()
+        optimizer.step()
+        step(*batch)
+    with pytest.raises(ValueError, match="class labels"):
+        step(*batch[:2], batch[2] - 3)
+    with pytest.raises(ValueError, match="embedding indices"):
+        step(batch[0], batch[1] - 5, batch[2])
+    for name, expected in eager.state_dict().items():
+        assert_allclose(compiled.state_dict()[name], expected, atol=1e-10, err_msg=name)
 
 
 def blank(*shape):

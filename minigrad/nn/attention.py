@@ -9,9 +9,9 @@ from minigrad.nn import init
 from minigrad.nn.checks import count
 from minigrad.nn.linear import Linear
 from minigrad.nn.module import Module
-from minigrad.ops.attention import as_penalty, attention_weights
+from minigrad.ops.attention import attention_weights
 from minigrad.ops.noise import dropout, probability
-from minigrad.ops.op import Tensor
+from minigrad.ops.op import Tensor, as_tensor
 from minigrad.ops.products import linear
 from minigrad.ops.reductions import mean
 from minigrad.ops.shapes import moveaxis, reshape
@@ -53,7 +53,7 @@ class MultiheadAttention(Module):
         self.in_proj_bias: Any = Value(np.zeros(3 * embed_dim), dtype=dtype) if bias else None
         self.out_proj = Linear(embed_dim, embed_dim, bias, dtype=dtype, rng=self.rng)
         init.xavier_uniform_(self.in_proj_weight, rng=self.rng)
-        if bias:
+        if self.out_proj.bias is not None:
             init.zeros_(self.out_proj.bias)
 
     def forward(
@@ -72,8 +72,8 @@ class MultiheadAttention(Module):
         time = 1 if self.batch_first and inputs[0].ndim == 3 else 0  # the axis
         self._check(time, *(x.shape for x in inputs))
         q, k, v = (self._heads(x, part, time) for part, x in enumerate(inputs))
-        mask = self._mask(attn_mask, key_padding_mask, (*q.shape[:-1], k.shape[-2]))
-        weights = attention_weights(q, k, mask, is_causal)
+        masks = _masks(attn_mask, key_padding_mask, (*q.shape[:-1], k.shape[-2]))
+        weights = attention_weights(q, k, masks, is_causal)
         weights = dropout(weights, self.dropout, self.training, rng=self.rng)
         out = self.out_proj(reshape(moveaxis(weights @ v, -2, time), inputs[0].shape))
         if not need_weights:
@@ -99,28 +99,24 @@ class MultiheadAttention(Module):
                 f"but got {query}, {key} and {value}"
             )
 
-    def _mask(self, attn_mask: Tensor, key_padding_mask: Tensor, scores: tuple[int, ...]) -> Tensor:
-        """Both masks as one that is added to scores of shape (batch, head, query, key)."""
-        *batch, heads, queries, keys = scores
-        dtype, mask = self.in_proj_weight.dtype, None
-        if attn_mask is not None:
-            mask = as_penalty(attn_mask, dtype, hides=True)
-            shapes = (queries, keys), (heads * (batch[0] if batch else 1), queries, keys)
-            if mask.shape not in shapes:
-                raise ValueError(
-                    f"attn_mask has shape {shapes[0]} or {shapes[1]}, not {mask.shape}"
-                )
-            mask = mask if mask.ndim == 2 else reshape(mask, scores)
-        if key_padding_mask is not None:
-            padding = as_penalty(key_padding_mask, dtype, hides=True)
-            if padding.shape != (*batch, keys):
-                raise ValueError(
-                    f"key_padding_mask has shape {(*batch, keys)}, not {padding.shape}"
-                )
-            padding = reshape(padding, (*batch, 1, 1, keys))
-            mask = padding if mask is None else mask + padding
-        return mask
-
     def extra_repr(self) -> str:
         settings = f"dropout={self.dropout}, batch_first={self.batch_first}"
         return f"{self.embed_dim}, num_heads={self.num_heads}, {settings}"
+
+
+def _masks(attn_mask: Tensor, key_padding_mask: Tensor, scores: tuple[int, ...]) -> list[Tensor]:
+    """The masks, lined up with scores of shape (batch, head, query, key), and true to allow."""
+    *batch, heads, queries, keys = scores
+    masks = []
+    if attn_mask is not None:
+        mask = as_tensor(attn_mask)
+        shapes = (queries, keys), (heads * (batch[0] if batch else 1), queries, keys)
+        if mask.shape not in shapes:
+            raise ValueError(f"attn_mask has shape {shapes[0]} or {shapes[1]}, not {mask.shape}")
+        masks.append(mask if mask.ndim == 2 else reshape(mask, scores))
+    if key_padding_mask is not None:
+        mask = as_tensor(key_padding_mask)
+        if mask.shape != (*batch, keys):
+            raise ValueError(f"key_padding_mask has shape {(*batch, keys)}, not {mask.shape}")
+        masks.append(reshape(mask, (*batch, 1, 1, keys)))
+    return [~mask if mask.dtype == bool else mask for mask in masks]

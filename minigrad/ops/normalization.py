@@ -45,13 +45,13 @@ def _center(x: Tensor, axis: Shape) -> Tensor:
     return x - _average(axis, x)
 
 
-def _rescale_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, eps: float) -> Tensor:
+def _rescale_rule(g: Tensor, y: Tensor, x: Tensor, eps: float, axis: Shape) -> Tensor:
     # Scaling x changes nothing, so the part of g that lies along y is taken out.
     return (g - y * _mean_product(g, y, axis)) / sqrt(_mean_product(x, x, axis) + eps)
 
 
 @op(_rescale_rule)
-def _rescale(x: Tensor, axis: Shape, eps: float) -> Tensor:
+def _rescale(x: Tensor, eps: float, axis: Shape) -> Tensor:
     """``x`` over the root of its mean square."""
     return x / np.sqrt(_average(axis, x, x) + eps)
 
@@ -89,7 +89,7 @@ def layer_norm(
     if not shape or x.shape[-len(shape) :] != shape:
         raise ValueError(f"this layer norm takes shapes that end in {shape}, but got {x.shape}")
     axis = tuple(range(x.ndim - len(shape), x.ndim))
-    return _affine(_rescale(_center(x, axis), axis, float(eps)), weight, bias, shape)
+    return _affine(_rescale(_center(x, axis), float(eps), axis), weight, bias, shape)
 
 
 def _all_but_channels(x: Tensor) -> Shape:
@@ -135,7 +135,7 @@ def batch_norm(
         variance = _lined_up(running_var, "running_var", x, channels, trailing)
         normal = (x - middle) / sqrt(variance + float(eps))
     elif x.size > x.shape[1]:
-        normal = _rescale(_center(x, axis), axis, float(eps))
+        normal = _rescale(_center(x, axis), float(eps), axis)
     else:
         raise ValueError(
             f"batch norm needs more than one value per channel to train, but got shape {x.shape}: "
