@@ -36,13 +36,16 @@ def _differentiating() -> Iterator[None]:
 
 
 def _wants_values(*given: Any) -> bool:
-    inside = _nested.get() or current.get().tracer is not None
-    return inside or any(isinstance(leaf, Value) for leaf in trees.leaves(given))
+    return _nested.get() or not all(map(_is_plain, trees.leaves(given)))
+
+
+def _is_plain(x: Any) -> bool:
+    return not isinstance(x, Value) or x._stands_for_plain
 
 
 def _variable(x: Any) -> Value:
     """A new node for ``x``, so that it is not confused with any use of ``x`` from outside."""
-    if not isinstance(x, Value):
+    if _is_plain(x):
         return Value(x)
     variable: Value = ops.identity(x) if x.dtype.kind == "f" else ops.astype(x, np.float64)
     variable.requires_grad = True
@@ -52,7 +55,9 @@ def _variable(x: Any) -> Value:
 def _result(x: Any, as_value: bool) -> Any:
     """Hand ``x`` to the caller as a Value, or as numbers of their own."""
     if as_value:
-        return x if isinstance(x, Value) else Value(x, requires_grad=False)
+        return Value(x, requires_grad=False) if _is_plain(x) else x
+    if isinstance(x, Value) and (tracer := current.get().tracer) is not None:
+        return tracer.as_plain(x)
     return np.array(x._numbers() if isinstance(x, Value) else x)[()]
 
 
@@ -82,8 +87,12 @@ class _Pass:
 
     def back(self, output: Value, seed: Tensor, as_value: bool) -> list[Tensor]:
         """The gradient of one output by each variable."""
-        grads = {}
-        if output.requires_grad and output._order > self.began:
+        tracer = current.get().tracer
+        if not output.requires_grad or output._order < self.began:
+            grads = {}
+        elif tracer is not None:
+            grads = tracer.backward(output, seed, self.began)
+        else:
             grads = backpropagate(output, seed, self.began, as_values if as_value else None)
         return [grads[x] if x in grads else ops.zeros_like(x) for x in self._variable_list]
 

@@ -34,7 +34,9 @@ def primitive(
         if not callable(forward):
             raise TypeError("write the rules first: @mg.primitive(lambda g, out, x: ...)")
         checked = tuple(rule and _checked_rule(rule, forward.__name__) for rule in rules)
-        return Op(_checked_forward(forward), checked, notation=notation, elementwise=elementwise)
+        made = Op(_checked_forward(forward), checked, notation=notation, elementwise=elementwise)
+        made.built_in = False
+        return made
 
     return define
 
@@ -59,7 +61,6 @@ def _checked_forward(forward: Callable[..., Any]) -> Callable[..., Any]:
         dtypes = [x.dtype for x in args if getattr(x, "dtype", object) in FLOATS]
         return as_floats(out, np.result_type(*dtypes) if dtypes else None)
 
-    checked.is_users = True  # type: ignore[attr-defined]  # so the compiler calls it as it is
     return checked
 
 

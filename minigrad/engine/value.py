@@ -182,10 +182,12 @@ class Value(ArrayMethods):
         """Run an op on arguments among which is this Value."""
         mode = _mode()
         if mode is not NORMAL:
-            return run(op, args) if mode.tracer is None else mode.tracer.apply(op, args)
-        if len(args) == 1 and type(self._data) is float64 and self.requires_grad and op.rules:
+            if mode.tracer is not None:
+                return mode.tracer.apply(op, args)
+        elif len(args) == 1 and type(self._data) is float64 and self.requires_grad and op.rules:
             return node(op, (self,), (op.on_scalar(self._data), self._data), True)
-        return run(op, args)
+        inputs, numbers, needs_grad = read_operands(op, args)
+        return record(op, inputs, numbers, needs_grad)
 
     __add__ = _operator(ops.add)
     __sub__ = _operator(ops.subtract)
@@ -299,9 +301,8 @@ def wrap(data: Any) -> Value:
     return value
 
 
-def run(op: Op, args: tuple[Any, ...]) -> Value:
+def record(op: Op, inputs: tuple[Value | None, ...], numbers: list[Any], needs_grad: bool) -> Value:
     """Compute an op on its arguments' numbers, and record it if a gradient may come back."""
-    inputs, numbers, needs_grad = read_operands(op, args)
     out = op.forward(*numbers)
     if type(out) is ndarray and not out.ndim:
         out = out[()]

@@ -66,6 +66,7 @@ class Op:
         self.forward = forward
         self.on_scalar = on_scalar or forward  # for a float64, where NumPy's function is slow
         self.rules = rules
+        self.built_in = True  # False for a user's primitive, which may have any name
         self.operands = frozenset(i for i, rule in enumerate(rules) if rule is not None)
         self.elementwise = elementwise
         self.kink = kink

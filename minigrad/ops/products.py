@@ -22,7 +22,7 @@ def _by_left(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if b.ndim == 1:
         return g * b if a.ndim == 1 else g[..., None] * b
     if b.ndim == 2:
-        return g @ b.T
+        return matmul(g, b.T)
     return (g[..., None, :] if a.ndim == 1 else g) @ matrix_transpose(b)
 
 
@@ -32,7 +32,7 @@ def _by_right(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if b.ndim == 1:
         return _rows(a).T @ (g if g.ndim == 1 else reshape(g, -1))
     if b.ndim == 2:  # one large product, not one for each matrix of a stack
-        return _rows(a).T @ _rows(g)
+        return matmul(_rows(a).T, _rows(g))
     return matrix_transpose(a) @ g
 
 
@@ -43,17 +43,17 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     >>> mg.matmul(Value([[1, 2], [3, 4]]), [1, 1]).data
     array([3., 7.])
     """
-    return a @ b
+    return a.dot(b) if 0 < a.ndim <= 2 and 0 < b.ndim <= 2 else a @ b  # dot starts sooner
 
 
 @op(
-    lambda g, y, x, weight, bias: g @ weight,
-    lambda g, y, x, weight, bias: g.T @ x if x.ndim == 2 else _outer(g, x),
+    lambda g, y, x, weight, bias: matmul(g, weight),
+    lambda g, y, x, weight, bias: matmul(g.T, x) if x.ndim == 2 else _outer(g, x),
     lambda g, y, x, weight, bias: g,
     notation="x @ weight.T + bias",
 )
 def _linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return x @ weight.T + bias
+    return x.dot(weight.T) + bias
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor = None) -> Tensor:

@@ -1,0 +1,120 @@
+"""`jit`: a function that keeps one compiled program for each kind of call."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+from numpy import ndarray
+
+from minigrad.compiler.program import Program, is_traced
+from minigrad.engine.modes import current
+from minigrad.engine.value import Value
+
+MOST_PROGRAMS = 32  # beyond this, the oldest is dropped
+
+
+def jit(fn: Callable[..., Any], *, optimizer: Any = None, native: bool = False) -> Compiled:
+    """Compile a function of arrays and Values into plain NumPy, which ``.source`` shows.
+
+    With an ``optimizer``, ``fn`` returns a loss, and each call is a whole training step: forward,
+    backward and update. ``native=True`` runs it as fused loops, through Numba.
+
+    >>> slope = mg.jit(mg.grad(lambda x: mg.sin(x) * x))
+    >>> print(slope(0.0))
+    0.0
+    >>> print(slope.source)
+    import numpy as np
+    ...np.cos(x)...
+    """
+    if not callable(fn):
+        raise TypeError(f"jit compiles a function, not {type(fn).__name__}")
+    if native:
+        import minigrad.compiler.native  # noqa: F401  (says at once if Numba is missing)
+    return Compiled(fn, optimizer, native)
+
+
+class Compiled:
+    def __init__(self, function: Callable[..., Any], optimizer: Any, native: bool) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._optimizer, self._native = function, optimizer, native
+        self._programs: dict[Any, list[Program]] = {}
+        self._by_age: list[tuple[Any, Program]] = []
+        self._latest: Program | None = None
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        mode = current.get()
+        if mode.tracer is not None:  # become part of the program that is being traced
+            if self._optimizer is not None:
+                raise TypeError("a compiled training step cannot be called by a compiled function")
+            return self._function(*args, **keywords)
+        data: list[Any] = []
+        program = self._program(args, keywords, mode.recording, data)
+        return self._function(*args, **keywords) if program.needs_graph else program.run(data)
+
+    @property
+    def source(self) -> str:
+        """The latest call's program: a NumPy module that runs by itself."""
+        if self._latest is None:
+            raise ValueError("there is no source yet: call the compiled function once")
+        return self._latest.source
+
+    def inputs(self, *args: Any, **keywords: Any) -> dict[str, Any]:
+        """What this call would pass to the function in `source`, by name. Nothing is updated.
+
+        >>> w = Value(2.0)
+        >>> mg.jit(lambda x: w * x).inputs(3.0)
+        {'x': 3.0, 'w': np.float64(2.0)}
+        """
+        data: list[Any] = []
+        return self._program(args, keywords, current.get().recording, data).inputs(data)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def _program(self, args: Any, keywords: Any, recording: bool, data: list[Any]) -> Program:
+        """The program for a call. The numbers of its traced arguments are put in ``data``."""
+        key: Any = recording
+        for x in args:
+            if type(x) is ndarray:  # by far the most common
+                data.append(x)
+                key = key, x.shape, x.dtype
+            else:
+                key = key, self._kind(x, data)
+        if keywords:
+            key = key, self._kind(keywords, data)
+        for program in self._programs.get(key, ()):
+            if program.holds():
+                break
+        else:
+            program = self._trace(key, (args, keywords))
+        self._latest = program
+        return program
+
+    def _kind(self, x: Any, data: list[Any]) -> Any:
+        """All that a program may assume about an argument."""
+        if isinstance(x, dict):
+            return dict, *((name, self._kind(item, data)) for name, item in x.items())
+        if isinstance(x, list | tuple):
+            return type(x), *(self._kind(item, data) for item in x)
+        if not is_traced(x, self._optimizer):
+            if type(x).__hash__ is None:
+                raise TypeError(f"a compiled function cannot take a {type(x).__name__}: pass arrays")
+            return type(x), id(x) if isinstance(x, Value) else x
+        if isinstance(x, Value):
+            data.append(x._numbers())
+            return Value, x.shape, x.dtype, x.requires_grad
+        data.append(x)
+        return (x.shape, x.dtype) if type(x) is ndarray else type(x)
+
+    def _trace(self, key: Any, call: Any) -> Program:
+        others = [program.guards for _, program in self._by_age]
+        program = Program(self._function, self._optimizer, self._native, call, others)
+        self._by_age = [*self._by_age, (key, program)][-MOST_PROGRAMS:]
+        programs: dict[Any, list[Program]] = {}
+        for its_key, kept in reversed(self._by_age):
+            programs.setdefault(its_key, []).append(kept)
+        self._programs = programs  # in one step, as another thread may be reading
+        return program

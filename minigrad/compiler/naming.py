@@ -1,0 +1,75 @@
+"""Names for the variables of the printed source: the user's own, made safe."""
+
+import builtins
+import keyword
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+
+from minigrad import trees
+from minigrad.compiler.tracing import Tracer
+from minigrad.engine.value import Value
+
+
+class Identifiers:
+    """Hands out distinct identifiers. Whatever the wish is, the result is only ever a name."""
+
+    def __init__(self) -> None:
+        self._taken = {"np", *keyword.kwlist, *dir(builtins)}
+        self._counts: Counter[str] = Counter()
+
+    def reserve(self, name: str) -> None:
+        self._taken.add(name)
+
+    def new(self, wish: str | None) -> str:
+        stem = name = _identifier(wish) if wish else "t"
+        while name in self._taken or name == "t" != wish:
+            self._counts[stem] += 1
+            name = f"{stem}_{self._counts[stem]}" if wish else f"t{self._counts[stem]}"
+        self._taken.add(name)
+        return name
+
+
+def _identifier(wish: str) -> str:
+    # Python reads identifiers in this normal form, so two that differ only outside it are one.
+    letters = (c if f"a{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", wish[:60]))
+    name = unicodedata.normalize("NFKC", re.sub("_+", "_", "".join(letters)).strip("_"))
+    return name if name.isidentifier() else f"v{name}"
+
+
+def name_nodes(tracer: Tracer) -> None:
+    """Give each node the first name that a Value of it has; a gradient is named after its Value."""
+    for value, name in _known_names(tracer):
+        node = tracer.nodes.get(value)
+        if node is not None and node.name is None and name:
+            node.name = name
+    for value, gradient in tracer.gradients:
+        source, node = tracer.nodes.get(value), tracer.nodes.get(gradient)
+        if source and node and source.name and not node.name and node.phase == "backward":
+            # The gradient of a unit's weighted input is the δ of the textbooks.
+            node.name = re.sub(r"^d_net(\d*)$", r"delta\1", f"d_{source.name}")
+            node.may_join = value._op is not None and node.name.startswith("d_")
+    for target, new in tracer.written.items():
+        node = tracer.nodes.get(new)
+        if node is not None and node.op is not None:
+            node.may_join = False
+            node.name = f"new_{tracer.state[target].name or 'value'}"
+
+
+def _known_names(tracer: Tracer) -> Iterator[tuple[Value, str | None]]:
+    yield from ((value, value.label) for value in tracer.nodes)
+    for owner in tracer.guards.owners:
+        if hasattr(owner, "named_parameters"):
+            for path, value in (*owner.named_parameters(), *owner.named_buffers()):  # type: ignore[attr-defined]
+                yield value, path if path[0].isalpha() else f"layer{path}"
+    yield from tracer.guards.names.items()
+    for frame in tracer.frames:
+        for name, variable in frame.f_locals.items():
+            if isinstance(variable, Value):
+                yield variable, name
+    for owner in tracer.guards.owners:
+        for p, state in zip(getattr(owner, "params", ()), getattr(owner, "state", ()), strict=False):
+            of = tracer.nodes[p].name if p in tracer.nodes else None
+            for path, value in trees.leaves_with_paths(state):
+                yield value, f"{of or ''}{path}"

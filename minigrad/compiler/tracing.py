@@ -1,0 +1,224 @@
+"""Run a function on Values, and write down every op."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from minigrad import ops, trees
+from minigrad.compiler.graph import Graph, Node
+from minigrad.compiler.guards import Guards, is_users
+from minigrad.engine.backward import backpropagate
+from minigrad.engine.modes import Watched, current, no_grad
+from minigrad.engine.numbers import as_floats
+from minigrad.engine.operands import read_operands
+from minigrad.engine.value import Value, as_values, now, record, wrap
+from minigrad.ops.op import Op, Tensor, as_tensor
+
+
+class StandIn(Value):
+    """Stands for a plain array or number, and keeps NumPy's rules for it, dtype and all."""
+
+    __slots__ = ()
+    _stands_for_plain = True
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(0.0, requires_grad=False)
+        self._data = data
+
+    shape = property(lambda self: np.shape(self._data))
+    ndim = property(lambda self: np.ndim(self._data))
+    size = property(lambda self: np.size(self._data))
+    dtype = property(lambda self: np.asarray(self._data).dtype)
+
+
+def _python_float(x: Any) -> float:
+    return float(x)
+
+
+def _float64(x: Any) -> Any:
+    return np.float64(x)
+
+
+_TO_FLOAT, _TO_FLOAT64 = (Op(f, (), elementwise=True) for f in (_python_float, _float64))
+
+
+class Tracer:
+    def __init__(self, guards: Guards) -> None:
+        self.graph = Graph()
+        self.guards = guards
+        self.nodes: dict[Value, Node] = {}
+        self.state: dict[Value, Node] = {}  # Values from outside, read afresh at each call
+        self.objects: dict[Any, Node] = {}  # random generators
+        self.draws: list[tuple[np.random.Generator, Any]] = []  # and their state before the trace
+        self.written: dict[Value, Value] = {}
+        self.gradients: list[tuple[Value, Value]] = []
+        self.frames: dict[FrameType, None] = {}  # of the user's functions, for their variables
+        self._began = now()
+        self._outermost = sys._getframe(1)
+
+    def input(self, value: Value) -> Node:
+        self.nodes[value] = Node(value._data)
+        return self.nodes[value]
+
+    def node_of(self, x: Any) -> Any:
+        """The Node for an argument of an op, or the argument itself if it is a literal."""
+        if isinstance(x, Value):
+            if x in self.nodes:
+                return self.nodes[x]
+            if x._order > self._began and not x.requires_grad:
+                return self.graph.constant(x._numbers())
+            x._numbers()
+            self.state[x] = self.input(x)
+            return self.state[x]
+        if isinstance(x, np.random.Generator):
+            if x not in self.objects:
+                self.objects[x] = Node(x)
+                self.draws.append((x, x.bit_generator.state))
+            return self.objects[x]
+        return self.graph.constant(x.copy()) if isinstance(x, np.ndarray | np.generic) else x
+
+    def stand_in(self, data: Any, node: Node) -> StandIn:
+        value = StandIn(data)
+        self.nodes[value] = node
+        return value
+
+    # What the engine calls
+
+    def apply(self, op: Op, args: tuple[Any, ...]) -> Value:
+        args = tuple(map(self._latest, args))
+        plain = tuple(x._data if type(x) is StandIn else x for x in args)
+        result: Value
+        if any(isinstance(x, Value) for x in plain):
+            _, numbers, needs_grad = read_operands(op, plain)
+            args = tuple(map(self._as_read, args, numbers))
+            nodes = list(map(self.node_of, args))
+            inputs = tuple(x if isinstance(x, Value) else None for x in args)
+            result = record(op, inputs, numbers, needs_grad)
+        else:
+            nodes = list(map(self.node_of, args))
+            out = op.forward(*(np.array(x) if type(x) is list else x for x in plain))
+            result = StandIn(out[()] if type(out) is np.ndarray and not out.ndim else out)
+        if op.name == "getitem":
+            _refuse_masks(nodes[1:])
+        self.nodes[result] = self.graph.add(op, nodes, result._data)
+        self._note_callers()
+        return result
+
+    def _latest(self, x: Any) -> Any:
+        if type(x) in (list, tuple) and any(isinstance(item, Value | list) for item in x):
+            x = stacked if isinstance(stacked := as_tensor(x), Value) else x
+        return self.written.get(x, x) if self.written and isinstance(x, Value) else x
+
+    def _as_read(self, arg: Any, number: Any) -> Any:
+        """An argument after the engine has made a float of it, with that step traced."""
+        if not isinstance(arg, Value):
+            return number
+        if number is arg._data:
+            return arg
+        node = self.node_of(arg)
+        if type(number) in (int, float):
+            node = self.graph.add(_TO_FLOAT, [node], float(number))
+        else:
+            node = self._cast(node, number)
+        return self.stand_in(number, node)
+
+    def _cast(self, node: Node, data: Any) -> Node:
+        if node.weak and data.dtype == np.float64:
+            return self.graph.add(_TO_FLOAT64, [node], data)
+        return self.graph.add(ops.shapes._cast, [node, data.dtype.name], data)
+
+    def copy(self, source: Value, target: Value, dtype: Any) -> Any:
+        if source.requires_grad:
+            source._plain("Value(v)")
+        source = self._latest(source)
+        data = as_floats(source._numbers(), dtype)
+        self.nodes[target] = self._cast(self.node_of(source), data)
+        return data
+
+    def as_plain(self, value: Value) -> Value:
+        return self.stand_in(value._data, self.node_of(value))
+
+    def assign(self, target: Value, new: Any) -> None:
+        if self.node_of(target) is not self.state.get(target):
+            raise TypeError(
+                "a compiled function can update only Values that it captures, "
+                "not its arguments or Values that it makes"
+            )
+        self.written[target] = new if isinstance(new, Value) else wrap(new)
+
+    def watch(self, owner: Watched) -> None:
+        self.guards.watch(owner)
+
+    def backward(self, root: Value, seed: Tensor, since: int) -> dict[Value, Tensor]:
+        phase, self.graph.phase = self.graph.phase, "backward"
+        written, self.written = self.written, {}  # rules take what the forward pass saw
+        grads = backpropagate(root, seed, since, self._arguments)
+        self.graph.phase, self.written = phase, written
+        self.gradients += [pair for pair in grads.items() if isinstance(pair[1], Value)]
+        return grads
+
+    def _arguments(self, result: Value) -> tuple[Any, ...]:
+        if result._order < self._began:
+            raise TypeError(
+                "the function uses a Value that was computed from parameters before the call, so "
+                "its gradient would be stale. Compute it inside the function, or detach it."
+            )
+        return as_values(result)
+
+    def guard(self, value: Value, how: str) -> None:
+        if self.node_of(value).constant is None:
+            raise TypeError(f"{how} cannot be compiled: {_ADVICE.get(how, _NUMBERS_CHANGE)}")
+
+    def _note_callers(self) -> None:
+        frame: FrameType | None = sys._getframe(2)
+        while frame is not None and frame is not self._outermost and frame not in self.frames:
+            if is_users(frame.f_globals):
+                self.frames[frame] = None
+            elif self.graph.phase != "forward":
+                break
+            frame = frame.f_back
+
+
+_NUMBERS_CHANGE = (
+    "the numbers of this Value change from call to call. To choose by them, use "
+    "mg.where(condition, a, b). To look at them, return the Value from the function. "
+    "To index a captured array with them, make it mg.constant(array)."
+)
+_ADVICE = dict.fromkeys(
+    ("backward()", ".grad", "assigning .grad", "assigning .data"),
+    "return the loss and pass optimizer= to jit, or compile mg.grad(f).",
+)
+
+
+def _refuse_masks(key: list[Any]) -> None:
+    if any(type(x) is Node and x.dtype == bool and x.constant is None for x in key):
+        raise TypeError(
+            "indexing with a mask cannot be compiled, since the shape of the result would change "
+            "from call to call. Use mg.where(mask, x, 0)."
+        )
+
+
+def training_step(function: Callable[..., Any], optimizer: Any, lr: Tensor) -> Callable[..., Any]:
+    """``function``, followed by the backward pass of its loss and the optimizer's update."""
+
+    def step(*args: Any, **keywords: Any) -> Any:
+        tracer: Any = current.get().tracer
+        tracer.watch(optimizer)
+        result = function(*args, **keywords)
+        loss = result[0] if isinstance(result, tuple | list) and result else result
+        if not isinstance(loss, Value) or loss.size != 1:
+            raise TypeError("with optimizer=, the function returns a scalar loss, or (loss, ...)")
+        grads = tracer.backward(loss, loss._seed(), 0)
+        if not any(p in grads for p in optimizer.params):
+            raise ValueError("the loss depends on none of the optimizer's parameters")
+        tracer.graph.phase = "update"
+        with no_grad():
+            optimizer.apply([grads.get(p) for p in optimizer.params], lr, lambda value: value)
+            return trees.mapped(lambda x: x.detach() if isinstance(x, Value) else x, result)
+
+    return step
