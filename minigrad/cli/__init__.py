@@ -1,0 +1,50 @@
+"""The ``minigrad`` command: a typed formula becomes a graph, which the study tools show."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from minigrad.cli import commands, options
+from minigrad.cli.terminal import can_show, in_ascii, show
+from minigrad.cli.tokens import FormulaError, underlined
+
+_BAD_INPUT = 2
+_INTERRUPTED = 130  # as shells report the two signals
+_PIPE_CLOSED = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status.
+
+    >>> main(["explain", "y = x^3", "x=2", "--wrt", "x"])
+    ∂y/∂x = ... = 12
+    0
+    """
+    try:
+        return _run(sys.argv[1:] if arguments is None else arguments)
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except (ValueError, OSError, RuntimeError) as error:
+        message = str(error)
+        if isinstance(error, FormulaError) and not can_show(message, sys.stderr):
+            message = underlined(error.heading, *map(in_ascii, error.quote))
+        show(f"minigrad: {message}", sys.stderr)
+        return _BAD_INPUT
+
+
+def _run(arguments: Sequence[str]) -> int:
+    try:
+        chosen = options.parse(arguments)
+    finally:
+        sys.stdout.flush()  # the help, too, may meet a closed pipe
+    text, status = commands.run(chosen)
+    is_source = getattr(chosen, "format", None) in ("markdown", "latex")
+    if is_source or (chosen.command == "draw" and not chosen.output):
+        sys.stdout.buffer.write(f"{text}\n".encode())  # for programs, which read UTF-8
+        sys.stdout.flush()
+    else:
+        show(text, sys.stdout)
+    return status

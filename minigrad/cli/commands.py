@@ -1,0 +1,118 @@
+"""What each command does with the graph of a formula."""
+
+from __future__ import annotations
+
+import re
+import sys
+from argparse import Namespace
+from os.path import exists, samefile
+from pathlib import Path
+from typing import Any
+
+from minigrad.cli.formulas import Formula
+from minigrad.cli.tokens import MAX_CHARACTERS, Source
+from minigrad.engine.value import Value
+
+#: What to print, and the exit status.
+Outcome = tuple[str, int]
+
+_MAX_SHEET = 1_000_000  # characters
+
+
+def run(options: Namespace) -> Outcome:
+    source, values = _source(options.formula), " ".join(options.values)
+    formula = Formula(source, values, options.constant)
+    if options.command == "worksheet" and options.wrt:  # so that the picture asks for no more
+        formula = Formula(source, values, options.constant + formula.inputs_except(options.wrt))
+    output = getattr(options, "output", None)
+    if output and exists(output) and exists(options.formula) and samefile(output, options.formula):
+        raise ValueError(f"{output} holds the formula: choose another file for the output")
+    root = formula.result(options.of)
+    wrt = [formula.by(name, root) for name in getattr(options, "wrt", ())]
+    commands = {"explain": _explain, "draw": _draw, "worksheet": _worksheet, "diagnose": _diagnose}
+    return commands[options.command](root, wrt, options)
+
+
+def _source(argument: str) -> Source:
+    if argument == "-":
+        return Source(_read(sys.stdin.fileno(), MAX_CHARACTERS), "standard input")
+    names_a_file = re.fullmatch(r"[^=;()]*\.[a-z]{2,}", argument, re.IGNORECASE)
+    if names_a_file or (exists(argument) and not Path(argument).is_dir()):
+        return Source(_read(argument, MAX_CHARACTERS), argument)
+    return Source(argument, "the formula")
+
+
+def _read(file: str | int, limit: int) -> str:
+    """A text, cut off just past the limit, so that an endless one is refused as well."""
+    name = file if isinstance(file, str) else "standard input"
+    try:
+        with open(file, encoding="utf-8-sig", closefd=isinstance(file, str)) as stream:
+            return stream.read(limit + 1)
+    except UnicodeDecodeError:
+        raise ValueError(f"{name} is not UTF-8 text: save it as UTF-8") from None
+    except OSError as error:
+        raise OSError(f"cannot read {name}: {error.strerror}") from None
+
+
+def _formatted(result: Any, kind: str | None) -> str:
+    text = (
+        result.markdown() if kind == "markdown" else result.latex() if kind == "latex" else result
+    )
+    return str(text).rstrip("\n")
+
+
+def _written(paths: list[Path]) -> Outcome:
+    listed = paths if len(paths) < 5 else [paths[0], "...", paths[-1]]
+    return f"wrote {', '.join(map(str, listed))}", 0
+
+
+def _explain(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
+    from minigrad.study.explain import explain
+
+    settings = {"lr": options.lr, "every_op": options.every_op, "digits": options.digits}
+    settings |= {"limit": None} if options.all else {}
+    if options.output:
+        explain(root, _one(wrt, "a file"), **settings).save(options.output)
+        return _written([options.output])
+    targets: list[Value | None] = [*wrt] or [None]
+    parts = [_formatted(explain(root, target, **settings), options.format) for target in targets]
+    return "\n\n".join(parts).replace("(limit=None shows all)", "(--all shows them)"), 0
+
+
+def _draw(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
+    from minigrad.study.draw import draw
+
+    if options.frames and not options.output:
+        raise ValueError("--frames needs a file name to number, as in -o slides/step.png")
+    settings = {name: getattr(options, name) for name in ("view", "title", "every_op", "max_nodes")}
+    picture = draw(root, _one(wrt, "a picture"), **settings)
+    if not options.output:
+        return picture.source.rstrip("\n"), 0
+    if options.frames:
+        return _written(picture.frames(options.output))
+    return _written([picture.save(options.output)])
+
+
+def _worksheet(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
+    from minigrad.study.worksheet import worksheet
+
+    sheet = worksheet(root, wrt or None, lr=options.lr, every_op=options.every_op)
+    if options.check:
+        marks = sheet.check(_read(options.check, _MAX_SHEET))
+        return str(marks), 0 if marks else 1
+    if options.output:
+        return _written(sheet.save(options.output))
+    return _formatted(sheet.key if options.key else sheet, options.format), 0
+
+
+def _diagnose(root: Value, _: list[Value], options: Namespace) -> Outcome:
+    from minigrad.study.diagnose import diagnose
+
+    diagnosis = diagnose(root)
+    return diagnosis.report(lines=False), 0 if diagnosis.ok else 1
+
+
+def _one(wrt: list[Value], what: str) -> Value | None:
+    if len(wrt) > 1:
+        raise ValueError(f"{what} follows one variable: give --wrt one name, or leave it out")
+    return wrt[0] if wrt else None

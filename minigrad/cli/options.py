@@ -1,0 +1,90 @@
+"""The command line, and its help."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import textwrap
+from collections.abc import Sequence
+
+from minigrad import __version__
+from minigrad.cli.functions import FUNCTIONS
+
+_COMMANDS = {
+    "explain": "write out the chain rule, in names, formulas and numbers",
+    "draw": "draw the backward pass, or write a page that steps through it",
+    "worksheet": "make an exercise and its answer key, or check the answers",
+    "diagnose": "find the op that made a NaN or an infinity",
+}
+_EXAMPLES = """examples:
+  minigrad explain "y = sigmoid(w*x + b); E = (y - t)^2/2" w=0.5 b=-0.25 x=1.5 t=1 --wrt w
+  minigrad draw neuron.txt w=2 -o graph.svg
+  minigrad worksheet neuron.txt --wrt w,b -o sheet.md
+
+functions, in any case (log is the natural logarithm):
+"""
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """Read the arguments, or exit after the help or a message."""
+    if not arguments or arguments[0] not in _COMMANDS:
+        overview = _parser("minigrad", "Differentiate a typed formula, and show the work.")
+        overview.add_argument("--version", action="version", version=f"minigrad {__version__}")
+        commands = overview.add_subparsers(title="commands", metavar="COMMAND", required=True)
+        for command, summary in _COMMANDS.items():
+            commands.add_parser(command, help=summary)
+        overview.parse_args(arguments[:1] or ["--help"])
+    # A space in front keeps a formula such as -x^2 from being taken for an option.
+    rest = [" " + a if re.match(r"-(?![oh]$|-[a-z]|-?$)", a) else a for a in arguments[1:]]
+    options = _command_parser(arguments[0]).parse_intermixed_args(rest)
+    options.command = arguments[0]
+    return options
+
+
+def _parser(name: str, description: str) -> argparse.ArgumentParser:
+    functions = " ".join(sorted(filter(str.isascii, FUNCTIONS)))
+    return argparse.ArgumentParser(
+        prog=name,
+        description=description,
+        epilog=_EXAMPLES + textwrap.indent(textwrap.fill(functions, 78), "  "),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def _command_parser(command: str) -> argparse.ArgumentParser:
+    parser = _parser(f"minigrad {command}", _COMMANDS[command].capitalize() + ".")
+    add = parser.add_argument
+    add("formula", metavar="FORMULA", help="statements in quotes, a file of them, or - for stdin")
+    add("values", metavar="NAME=VALUE", nargs="*", default=[], help="such as w=0.5 or x=[1,2]")
+    add("--of", metavar="NAME", help="what to differentiate (default: the last result)")
+    names = {"type": _names, "action": "extend", "default": [], "metavar": "NAMES"}
+    add("--constant", **names, help="variables that take no gradient, such as x,t")  # type: ignore[arg-type]
+    if command == "diagnose":
+        return parser
+    add("--wrt", **names, help="variables to differentiate by (default: all)")  # type: ignore[arg-type]
+    add("--every-op", action="store_true", help="show each intermediate result")
+    if command == "draw":
+        kinds = ".svg, .png, .pdf, .dot or .html (default: DOT on stdout)"
+        add("-o", "--output", metavar="FILE", help=kinds)
+        add("--frames", action="store_true", help="number the file, with one picture for each step")
+        add("--title", help="the picture's heading")
+        add("--view", choices=("graph", "layers"), help="default: whichever reads better")
+        add("--max-nodes", type=int, metavar="N", help="fold the graph down to N boxes")
+        return parser
+    result = parser.add_mutually_exclusive_group()
+    result.add_argument("-o", "--output", metavar="FILE", help=".txt, .md or .tex")
+    result.add_argument("--format", choices=("text", "markdown", "latex"), help="for stdout")
+    if command == "explain":
+        add("--lr", type=float, help="end with a step of gradient descent at this rate")
+        add("--digits", type=int, default=4, metavar="N", help="significant digits (default: 4)")
+        add("--all", action="store_true", help="leave nothing out of a long explanation")
+    else:
+        result.add_argument("--check", metavar="FILE", help="mark a filled-in Markdown sheet")
+        add("--key", action="store_true", help="print the answer key, not the blank sheet")
+        add("--lr", type=float, default=0.1, help="the learning rate (default: 0.1)")
+    return parser
+
+
+def _names(typed: str) -> list[str]:
+    return typed.replace(",", " ").split() or [typed]

@@ -1,0 +1,173 @@
+"""Formulas as people type them, cut into tokens that remember where they stood."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MAX_CHARACTERS = 100_000
+
+
+class Source(NamedTuple):
+    """Some typed text, and what a message calls it."""
+
+    text: str
+    title: str
+
+
+class Token(NamedTuple):
+    """One symbol. ``kind`` is "name", "number", "end" or the operator as Python spells it."""
+
+    kind: str
+    text: str
+    source: Source
+    start: int
+    end: int
+
+    def implied(self, kind: str) -> Token:
+        """A token that was left unwritten here, such as the × of ``2x``."""
+        return self._replace(kind=kind, text="")
+
+
+class FormulaError(ValueError):
+    """A fault in what was typed. Its message quotes the line and underlines the place."""
+
+    def __init__(self, problem: str, first: Token, last: Token | None = None) -> None:
+        text, title = first.source
+        begins = text.rfind("\n", 0, first.start) + 1
+        ends = (text + "\n").index("\n", first.start)
+        stop = min((last or first).end, ends, first.start + 60)
+        left, right = max(begins, first.start - 40), min(ends, stop + 30)
+        before = "..." * (left > begins) + _visible(text[left : first.start])
+        place = _visible(text[first.start : stop])
+        after = _visible(text[stop:right]) + "..." * (right < ends)
+        line = text.count("\n", 0, begins) + 1
+        self.heading = f"{problem}\n  in {title}, line {line}, column {first.start - begins + 1}:"
+        self.quote = before, place, after
+        super().__init__(underlined(self.heading, *self.quote))
+
+
+def underlined(heading: str, before: str, place: str, after: str) -> str:
+    marks = " " * _columns(before) + "^" * max(1, _columns(place))
+    return f"{heading}\n    {before}{place}{after}\n    {marks}"
+
+
+def _visible(text: str) -> str:
+    """Control characters would move the underline, or command the terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def _columns(text: str) -> int:
+    return sum(
+        2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text
+    )
+
+
+_SPELLINGS = {
+    "+": "+",
+    "-": "- − – — ‐ ‑ ‒",
+    "*": "* × · ⋅ ∙ • ∗ ⊙ ∘",
+    "/": "/ ÷ ∕ ⁄",
+    "**": "** ^ ˆ",
+    "@": "@",
+    "=": "= := ≔",
+    "<": "<",
+    ">": ">",
+    "<=": "<= ≤",
+    ">=": ">= ≥",
+    "==": "==",
+    "!=": "!= ≠",
+    "(": "( {",
+    ")": ") }",
+    "[": "[",
+    "]": "]",
+    "|": "|",
+    ",": ",",
+    ".T": ".T",
+    "name": "√",
+    "end": ";",
+}
+_KINDS = {text: kind for kind, texts in _SPELLINGS.items() for text in texts.split()}
+
+RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
+_LOWERED = "₀-₉ₐ-ₜᵢ-ᵥⱼ"
+_FRACTIONS = "¼-¾⅐-⅞"
+_LETTER = rf"[^\W{RAISED}{_LOWERED}{_FRACTIONS}ᵀˆ]"
+_TOKEN = re.compile(
+    rf"""
+      (?P<skip> [^\S\n\u2028\u2029] | [\u200b-\u200f\u2060-\u2062\ufeff] | \#.* | \\\n
+              | (?:np|numpy|math|mg|torch)\.(?=[a-z]) )
+    | (?P<end> [\n\u2028\u2029] )
+    | (?P<number> (?:\d+(?:\.\d*)?|\.\d+) (?:[eE][-+−]?\d+)? | [{_FRACTIONS}] )
+    | (?P<name> (?:{_LETTER}[\u0300-\u036f]*)+ [{_LOWERED}]* (?:⁽[⁰¹²³⁴-⁹]+⁾)? ['′’]* )
+    | (?P<raised> [{RAISED}]+ )
+    | (?P<symbol> \*\* | [<>=!:]= | \.T\b | . )
+    """,
+    re.VERBOSE,
+)
+_HINTS = {
+    "\\": "LaTeX is not read: write a/b for \\frac{a}{b}, and exp(x) for \\exp(x)",
+    "$": "LaTeX is not read: leave out the $ signs",
+    "%": "% is not read: write 0.05 for 5%, mod(a, b) for a remainder, and # before a comment",
+    **dict.fromkeys("\"'“”‘’`", "a formula holds no quotation marks"),
+    **dict.fromkeys("∑∏", "write sum(x) or prod(x) of a list such as x=[1,2,3]"),
+}
+
+
+def tokenize(source: Source) -> Iterator[Token]:
+    """The tokens of a text, without its spaces and comments."""
+    if len(source.text) > MAX_CHARACTERS:
+        place = Token("end", "", source, MAX_CHARACTERS, MAX_CHARACTERS + 1)
+        raise FormulaError(f"the text goes past the limit of {MAX_CHARACTERS:,} characters", place)
+    for match in _TOKEN.finditer(source.text):
+        token = Token(str(match.lastgroup), match[0], source, *match.span())
+        if token.kind == "raised":
+            yield from _exponent(token)
+        elif token.kind != "skip":
+            yield _classified(token)
+
+
+def _classified(token: Token) -> Token:
+    if token.kind != "symbol":
+        return token
+    kind = ".T" if token.text == "ᵀ" else _KINDS.get(unicodedata.normalize("NFKC", token.text))
+    if kind is None:
+        unknown = f"the character {token.text!r} has no meaning in a formula"
+        raise FormulaError(_HINTS.get(token.text, unknown), token)
+    return token._replace(kind=kind)
+
+
+def _exponent(raised: Token) -> Iterator[Token]:
+    """``⁻²ˣ`` as ``**(-2x)``."""
+    yield raised._replace(kind="**")
+    yield raised.implied("(")
+    for match in _TOKEN.finditer(unicodedata.normalize("NFKC", raised.text)):
+        yield _classified(raised._replace(kind=str(match.lastgroup), text=match[0]))
+    yield raised.implied(")")
+
+
+def number(token: Token) -> float:
+    """What a number token stands for."""
+    text = token.text.replace("−", "-")
+    value = unicodedata.numeric(text) if len(text) == 1 else float(text)
+    if value == float("inf"):
+        raise FormulaError("this number is too large: the limit is about 1.8e308", token)
+    return value
+
+
+def greek_name(letter: str) -> str:
+    """``"σ"`` → ``"sigma"``, ``"Δ"`` → ``"Delta"``."""
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return name.title() if letter.isupper() else name
+
+
+GREEK = "ςαβγδεζηθικλμνξοπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+_GREEK_LETTERS = {greek_name(letter): letter for letter in GREEK}
+
+
+def key(name: str) -> str:
+    """One spelling for each name, so that ``theta1=2`` on a keyboard sets a pasted ``θ₁``."""
+    plain = unicodedata.normalize("NFKC", name).replace("′", "'").replace("’", "'")
+    return re.sub("^[A-Za-z]+", lambda word: _GREEK_LETTERS.get(word[0], word[0]), plain)

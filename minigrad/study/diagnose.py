@@ -1,0 +1,259 @@
+"""What went wrong in a backward pass, in words."""
+
+from __future__ import annotations
+
+import linecache
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.engine.value import Value
+from minigrad.study.faults import Fault, backward_fault, first_fault, forward_fault, not_finite
+from minigrad.study.layers import Layer, by_depth, dead_units, measured
+from minigrad.study.record import Record
+from minigrad.study.text import number, numbers, shape_text
+
+if TYPE_CHECKING:
+    from minigrad.study.draw import Picture
+
+_FAR = 1000  # a layer's gradient is this many times smaller or larger than what reached the last
+_LISTED = 8
+
+_SMALL_CONSTANT = "keep its argument above 0, as in {}(x + 1e-12)"
+_ADVICE = {
+    "log": f"{_SMALL_CONSTANT.format('log')}, or use log_softmax or a loss that takes logits",
+    **{name: _SMALL_CONSTANT.format(name) for name in ("sqrt", "log2", "log10")},
+    "divide": "keep the divisor away from 0, as in x / (y + 1e-12)",
+    "exp": "use softmax, logsumexp, sigmoid or softplus, which do not overflow",
+    "power": "a negative base needs a whole, constant exponent, and a base of 0 one of 1 or more",
+    **dict.fromkeys(("arcsin", "arccos", "arctanh"), "clip its argument to just inside −1 and 1"),
+}
+
+
+def diagnose(root: Value, *, seed: Any = None) -> Diagnosis:
+    """Look for the cause of a NaN or an infinity, vanishing or exploding layers, and dead ReLUs.
+
+    Build the graph inside ``with mg.debug():`` to be told the line of your program as well.
+
+    >>> x = Value(0.0)
+    >>> y = mg.sqrt(x * x)
+    >>> print(mg.diagnose(y))
+    Backward pass: the derivative of sqrt gave ∞.
+      In y = √(x·x)
+      Operand: x·x = 0
+    ...
+    """
+    return Diagnosis(Record(root, seed=seed))
+
+
+class Diagnosis:
+    """The findings of `diagnose`. Printing it gives the report."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        #: Where the NaN or infinity in the root or in a leaf's gradient began, if there is one.
+        self.fault = first_fault(record)
+        steps = by_depth(record)
+        #: The gradient's size at each layer, from the inputs on.
+        self.layers = [measured(record, n, layer) for n, layer in enumerate(steps, 1)]
+        self._start = self.layers[-1].arriving if self.layers else 0.0
+        judged = self.layers if 0 < self._start < math.inf else []
+        self.exploding = [layer for layer in judged if layer.gradient > self._start * _FAR]
+        self.vanishing = [layer for layer in judged if layer.gradient < self._start / _FAR]
+        self.dead = [dead for layer in steps for dead in dead_units(record, layer)]
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing was found."""
+        return not (self.fault or self.exploding or self.vanishing or self.dead)
+
+    def draw(self, **options: Any) -> Picture:
+        """The picture of this backward pass, in which a faulty op is marked."""
+        from minigrad.study.draw import Picture
+
+        return Picture(self.record, **options)
+
+    def report(self, lines: bool = True) -> str:
+        """The findings as text. ``lines=False`` leaves out the lines of your program."""
+        parts = [
+            self._fault_report(self.fault, lines) if self.fault else [],
+            self._layer_report("Vanishing", self.vanishing),
+            self._layer_report("Exploding", self.exploding),
+            self._dead_report(),
+            [] if self.fault else self._harmless_report(),
+        ]
+        if self.ok:
+            parts[0] = ["No fault: the result and its gradients are finite."]
+            if self.layers:
+                parts[0].append("No layer vanishes or explodes, and no ReLU is dead.")
+        return "\n\n".join("\n  ".join(part) for part in parts if part)
+
+    def __repr__(self) -> str:
+        return self.report()
+
+    def _fault_report(self, fault: Fault, with_source: bool) -> list[str]:
+        where = "Forward" if fault.phase in ("input", "forward") else "Backward"
+        lines = [f"{where} pass: {fault.summary}.", f"In {self._place(fault)}"]
+        if np.ndim(fault.numbers):
+            others = np.sum(fault.spoiled) - 1
+            more = f", and at {others:,} more of {fault.numbers.size:,} entries" if others else ""
+            lines.append(f"At {list(fault.entry)}{more}")
+        if fault.op is not None:
+            lines += self._operands(fault)
+        if fault.phase == "backward":
+            lines.append(f"Upstream gradient: {_at(fault, fault.upstream)}")
+        lines.append(f"Spoiled: {self._damage()}")
+        if with_source and fault.node._op is not None and fault.phase != "sum":
+            lines += _source_line(fault.node)
+        return [*lines, *filter(None, [_advice(fault)])]
+
+    def _place(self, fault: Fault) -> str:
+        variable = fault.variable
+        if fault.phase == "sum":
+            return str(self.record.gradient_name(variable))
+        if variable.is_leaf:
+            return variable.name
+        place = f"{variable.name} = {variable.formula}"
+        if fault.phase == "input" and fault.node._op and np.ndim(fault.numbers):
+            return f"{self.record.terms(fault.node)[fault.position + 1]}, used by {place}"
+        return place
+
+    def _operands(self, fault: Fault) -> list[str]:
+        node = fault.node
+        terms = self.record.terms(node)[1:]
+        shown = []
+        for i in sorted(node._op.operands)[:_LISTED]:
+            value = _at(fault, node._saved[i + 1])
+            shown.append(value if terms[i].kind == "number" else f"{terms[i]} = {value}")
+        return [f"Operand{'s' * (len(shown) > 1)}: {'; '.join(shown)}"]
+
+    def _damage(self) -> str:
+        record = self.record
+        names = [record.root.name] if not_finite(record.root.value).any() else []
+        for variable in record.variables:
+            if variable.is_leaf and not_finite(variable.grad).any():
+                names.append(str(record.gradient_name(variable)))
+        return _some(names)
+
+    def _harmless_report(self) -> list[str]:
+        """An infinity or a NaN that was masked or saturated away before it could do harm."""
+        for variable in self.record.variables:
+            for node in _folded_nodes(self.record, variable.node):
+                if _is_spoiled(node._saved[0]):
+                    return self._harmless(forward_fault(self.record, node, node._saved[0]))
+        for variable in reversed(self.record.variables):
+            if _is_spoiled(variable.grad):
+                return self._harmless(backward_fault(self.record, [variable.node]))
+        return []
+
+    def _harmless(self, fault: Fault) -> list[str]:
+        return [
+            f"Harmless: {fault.summary} in {self._place(fault)}.",
+            "It reaches neither the result nor the gradient of any input.",
+        ]
+
+    def _layer_report(self, kind: str, found: list[Layer]) -> list[str]:
+        if not found:
+            return []
+        count = len(self.layers)
+        which = f"layer{'s' * (len(found) > 1)} {_ranges([layer.number for layer in found])}"
+        sizes = [layer.gradient for layer in found]
+        size = min(sizes) if kind == "Vanishing" else max(sizes)
+        worst = next(layer for layer in reversed(found) if layer.gradient == size)
+        lines = [
+            f"{kind} gradient in {which} of {count}.",
+            f"Its norm is {number(self._start)} on reaching layer {count}, "
+            f"and {number(size)} behind layer {worst.number} ({worst.name}).",
+        ]
+        passed = self.layers[worst.number - 1 :]
+        if size == 0 and worst.arriving:
+            return [*lines, f"The slope of {worst.op} is 0 throughout that layer."]
+        if not all(0 < x < math.inf for layer in passed for x in (layer.gradient, layer.arriving)):
+            return lines
+        each = (size / self._start) ** (1 / len(passed))
+        slope = math.exp(np.mean([math.log(x.gradient / x.arriving) for x in passed]))
+        lines.append(
+            f"A layer multiplies it by about {number(each, 2)}: {number(slope, 2)} from "
+            f"{worst.op} and {number(each / slope, 2)} from the weights."
+            if worst.gradient != worst.arriving and len(passed) > 1
+            else f"A layer multiplies it by about {number(each, 2)}."
+        )
+        return [*lines, f"Try: {_remedy(worst.op, each, slope)}."]
+
+    def _dead_report(self) -> list[str]:
+        if not self.dead:
+            return []
+        lines = ["Dead ReLUs, which pass no gradient back:"]
+        for dead in self.dead[:_LISTED]:
+            rows = f"for all {dead.rows:,} rows" if dead.rows > 1 else "for this input"
+            if len(dead.units) == dead.width:
+                lines.append(f"{dead.name}: every unit is off {rows}")
+            else:
+                count = f"{len(dead.units):,} of {dead.width:,} units"
+                lines.append(f"{dead.name}: {count} off {rows} ({_ranges(dead.units)})")
+        if len(self.dead) > _LISTED:
+            lines.append(f"and {len(self.dead) - _LISTED:,} more layers")
+        return [*lines, "Try: leaky_relu, a lower learning rate, or centred inputs."]
+
+
+def _folded_nodes(record: Record, node: Any) -> list[Any]:
+    """The ops in one variable's formula."""
+    found = [node] if node._op else []
+    for user in found:
+        found += [n for n in user._inputs if n is not None and n._op and n not in record._variables]
+    return found
+
+
+def _is_spoiled(x: Any) -> bool:
+    return not math.isfinite(x) if isinstance(x, float) else bool(not_finite(x).any())
+
+
+def _at(fault: Fault, x: Any) -> str:
+    """An operand as the faulty op met it: the entry to blame if there is one, else a summary."""
+    if fault.node._op.elementwise and np.shape(fault.numbers) == fault.node.shape:
+        return number(np.broadcast_to(x, fault.node.shape)[fault.entry])
+    if np.size(x) <= _LISTED // 2 or not np.size(x):
+        return numbers(x)
+    return f"shape {shape_text(np.shape(x))}, from {number(np.min(x))} to {number(np.max(x))}"
+
+
+def _source_line(node: Any) -> list[str]:
+    if not hasattr(node, "_line"):
+        return ["For the line of your program, build the graph inside `with mg.debug():`."]
+    file, line = node._line
+    code = linecache.getline(file, line).strip()
+    return [f'File "{file}", line {line}', *([f"  {code}"] if code else [])]
+
+
+def _advice(fault: Fault) -> str:
+    if fault.phase == "input":
+        if fault.node._op is None and fault.node.requires_grad:
+            return "Try: if an update put it there, a lower learning rate."
+        return "Try: check the data, and what was computed from constants alone."
+    if fault.op in _ADVICE:
+        return f"Try: {_ADVICE[fault.op]}."
+    if fault.op in (None, "add", "subtract", "multiply", "square", "matmul", "linear", "mse_loss"):
+        return "Try: smaller inputs or a lower learning rate, since the numbers overflowed."
+    return ""
+
+
+def _remedy(op: str, each: float, slope: float) -> str:
+    if each > 1:
+        return "smaller initial weights, normalisation, or optim.clip_grad_norm_"
+    if slope < 0.1 and op in ("sigmoid", "tanh"):
+        return f"smaller weights or scaled inputs, since {op} is saturated"
+    if op == "sigmoid":
+        return "tanh or relu, since the slope of sigmoid is at most 0.25"
+    return "larger initial weights (Glorot's or He's), normalisation, or residual connections"
+
+
+def _ranges(indices: list[int]) -> str:
+    """[1, 2, 3, 7] as "1–3, 7"."""
+    runs = np.split(np.array(indices), np.flatnonzero(np.diff(indices) > 1) + 1)
+    return _some([f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs])
+
+
+def _some(items: list[str]) -> str:
+    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
+    return ", ".join(items[:_LISTED]) + more

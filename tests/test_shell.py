@@ -1,0 +1,141 @@
+"""The commands, as a user runs them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from minigrad.cli import main
+
+NEURON = "z = w*x + b; y = sigmoid(z); E = (y - t)^2/2"
+VALUES = ["w=0.5", "b=-0.25", "x=1.5", "t=1"]
+COMMAND = [sys.executable, "-m", "minigrad"]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        assert main(arguments) == status
+        out, err = capsys.readouterr()
+        assert not (out if status == 2 else err)
+        return out or err
+
+    return run
+
+
+def test_explain(run):
+    assert run("explain", NEURON, *VALUES, "--wrt", "w", "--lr", "0.1").split("\n")[:5] == [
+        "∂E/∂w = ∂E/∂y · ∂y/∂z · ∂z/∂w",
+        "      = (y − t) · y(1 − y) · x",
+        "      = (−0.3775) · 0.235 · 1.5 = −0.1331",
+        "",
+        "w ← w − α·∂E/∂w = 0.5 − 0.1·(−0.1331) = 0.5133",
+    ]
+
+
+def test_options(run):
+    both = run("explain", "--wrt", "w,b", NEURON, *VALUES[:2], "--digits", "9", *VALUES[2:])
+    assert "−0.133085188" in both and "−0.0887234587" in both
+    assert "∂y/∂w" in run("explain", NEURON, *VALUES, "--of", "y", "--wrt", "w")
+    whole = run("explain", NEURON, *VALUES, "--constant", "x,t")
+    assert "∂E/∂b" in whole and "∂E/∂x" not in whole
+    assert r"\begin{align*}" in run("explain", NEURON, *VALUES, "--format", "latex")
+    assert "= −6" in run("explain", "-x^2", "x", "=", "3", "--wrt", "x")
+
+
+def test_a_file_as_windows_saves_it(run):
+    text = "\ufeff# One neuron\r\nw = 9\r\n" + NEURON.replace("; ", "\r\n").replace("*", "·")
+    Path("neuron.txt").write_bytes(text.encode())
+    assert "= −0.1331" in run("explain", "neuron.txt", *VALUES, "--wrt", "w")
+    assert "holds the formula" in run(
+        "explain", "neuron.txt", *VALUES, "-o", "neuron.txt", status=2
+    )
+    Path("neuron.txt").write_bytes(text.encode("utf-16"))
+    assert "save it as UTF-8" in run("explain", "neuron.txt", *VALUES, status=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [("g.svg", b"<?xml"), ("g.png", b"\x89PNG"), ("g.dot", b"digraph"), ("g.html", b"<!doctype")],
+)
+def test_draw_writes_just_that_file(run, name, start):
+    run("draw", NEURON, *VALUES, "-o", name)
+    assert os.listdir() == [name]
+    assert Path(name).read_bytes().lower().startswith(start.lower())
+
+
+def test_draw_prints_dot_and_saves_frames(run):
+    assert "∂E/∂w" in run("draw", NEURON, *VALUES, "--wrt", "w")
+    run("draw", "y = x^2", "x=1", "--frames", "-o", "slides/step.dot")
+    assert len(os.listdir("slides")) > 2
+
+
+def test_a_worksheet_is_filled_in_and_checked(run):
+    command = "worksheet", "y = w*x; E = y^2", "w=0.5", "x=3", "--wrt", "w"
+    run(*command, "-o", "sheet.md")
+    assert "∂E/∂x" not in Path("sheet-picture.svg").read_text(encoding="utf-8")
+    sheet = Path("sheet.md").read_text(encoding="utf-8")
+    for answer in "1.5", "2.25", "3", "3", "9", "0.5 - 0.9 = -0.4":
+        sheet = sheet.replace("| .......... |\n", f"| {answer} |\n", 1)
+    Path("sheet.md").write_text(sheet, encoding="utf-8")
+    assert run(*command, "--check", "sheet.md") == "6 of 6 right.\n"
+    assert "has answers" in run(*command, "-o", "sheet.md", status=2)
+    assert "step is 6" in run(*command, "--lr", "1", "--check", "sheet.md", status=1)
+    assert "−0.4" in run(*command, "--key")
+
+
+def test_diagnose(run):
+    assert "derivative of sqrt" in run("diagnose", "√(x·x)", "x=0", status=1)
+    assert "No fault" in run("diagnose", "√(x·x)", "x=1")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["explain", "y = 2 +* x", "x=1"], "    y = 2 +* x\n           ^\n"),
+        (["explain", " "], "is empty"),
+        (["explain", "missing.txt"], "cannot read missing.txt"),
+        (["explain", "2x", "x=1", "--wrt", "q"], "no variable 'q'"),
+        (["explain", "u = 2q; y = 2x", "x=1", "q=1", "--wrt", "q"], "does not depend"),
+        (["explain", "q*x", "x=1", "q=1", "--wrt", "q", "--constant", "q"], "is a constant"),
+        (["explain", "2x", "x=1", "--lr", "-1"], "0 or more"),
+        (["draw", "2x", "x=1", "-o", "graph.jpg"], ".svg"),
+        (["draw", "2x", "x=1", "--frames"], "needs a file"),
+        (["worksheet", "2x", "x=1", "-o", "sheet.doc"], ".md"),
+    ],
+)
+def test_bad_input_gets_status_2_and_writes_nothing(run, arguments, cause):
+    assert cause in run(*arguments, status=2)
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437"])
+def test_a_windows_encoding(encoding):
+    def run(formula):
+        return subprocess.run(
+            [*COMMAND, "explain", "-", "w=3"],
+            input=formula.encode(),
+            capture_output=True,
+            env=os.environ | {"PYTHONIOENCODING": encoding},
+        )
+
+    lines = run("σ = −w; E = σ²").stdout.decode(encoding).splitlines()
+    assert "dE/dw = 6" in lines
+    header, row = (next(x for x in lines if x.startswith(start)) for start in ("variable", "sigma"))
+    assert header.index("value") == row.index("-3")
+    *_, quoted, marks = run("θ = θ₁ + w").stderr.decode(encoding).splitlines()
+    assert quoted[marks.index("^") : len(marks)] == "theta1"
+
+
+@pytest.mark.parametrize("arguments", [["explain", NEURON, *VALUES], ["--help"]])
+def test_a_closed_pipe(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*COMMAND, *arguments], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert not done.stderr
+    assert done.returncode in (0, 141)
