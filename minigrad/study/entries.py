@@ -143,8 +143,9 @@ class _Speller:
             )
         if f.kind == "call":
             return self.call(f, index)
-        if f.kind == "index" and (key := _whole_numbers(f.parts[1:])) is not None:
-            return self.at(f.parts[0], key + index)
+        if f.kind == "index":
+            sources = _sources(f.parts[0].shape, f.parts[1:])
+            return self.at(f.parts[0], tuple(int(axis[index]) for axis in sources))
         raise _NoEntryForm
 
     def product(self, a: Formula, b: Formula, index: Index) -> Formula:
@@ -164,9 +165,10 @@ class _Speller:
         if f.name == "reshape":
             flat = np.ravel_multi_index(index, f.shape) if index else 0
             return self.at(x, tuple(map(int, np.unravel_index(flat, x.shape))))
-        if f.name == "scatter" and (key := _whole_numbers(f.parts[2].parts[1:])) is not None:
-            is_read = all(k % n == i for k, n, i in zip(key, f.shape, index, strict=False))
-            return self.at(x, index[len(key) :]) if is_read else literal(0)
+        if f.name == "scatter" and index:
+            sources = zip(_sources(f.shape, f.parts[2].parts[1:]), index, strict=True)
+            reads = np.argwhere(np.all([axis == i for axis, i in sources], axis=0))
+            return self.total(len(reads), lambda k: self.at(x, tuple(reads[k].tolist())))
         if f.name == "sum":
             return self.summed(f, index)
         if f.value is not None and self.upstream not in f.symbols():
@@ -203,5 +205,9 @@ def _is_elementwise(name: str) -> bool:
     return name == "Φ" or name.endswith("′") or (name in OPS and OPS[name].elementwise)
 
 
-def _whole_numbers(parts: tuple[Formula, ...]) -> Index | None:
-    return tuple(int(p.value) for p in parts) if all(p.kind == "number" for p in parts) else None
+def _sources(shape: tuple[int, ...], parts: tuple[Formula, ...]) -> list[Any]:
+    """For each axis, the place in a tensor of ``shape`` that each entry of ``x[parts]`` reads."""
+    if not all(part.kind in ("number", "word", "array", "name") for part in parts):
+        raise _NoEntryForm
+    key = tuple(int(p.value) if p.kind == "number" else p.value for p in parts if p.name != "()")
+    return [np.broadcast_to(axis, shape)[key] for axis in np.indices(shape, sparse=True)]

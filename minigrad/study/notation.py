@@ -18,6 +18,10 @@ _OPERATORS = {
     ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
 }  # fmt: skip
 
+#: Settings that are written as keywords, each with the value that goes without saying.
+_SETTINGS = dict.fromkeys(("axis", "stride", "eps"), np.nan)
+_SETTINGS |= {"keepdims": 0, "ddof": 0, "padding": 0, "dilation": 1}
+
 
 def written(op: Op, parts: Sequence[Formula], shape: tuple[int, ...]) -> Formula:
     """The formula of ``op`` applied to ``parts``, whose result has ``shape``."""
@@ -29,9 +33,9 @@ def written(op: Op, parts: Sequence[Formula], shape: tuple[int, ...]) -> Formula
         return combine("*", parts[0], combine("[?]", parts[1]))
     arguments = _by_name(op, parts)
     try:
-        made = _read(_parsed(op.notation), arguments, op)
+        made = _read(_parsed(op.notation), arguments)
     except (SyntaxError, KeyError):  # the notation is not a formula that we can print
-        made = call(op.name, *_listed(arguments, list(arguments), op))
+        made = call(op.name, *parts)
     return made if made in parts else replace(made, shape=shape)
 
 
@@ -43,8 +47,9 @@ def setting(x: Any, array: Callable[[Any], Formula]) -> Formula:
         return literal(x, 15 if isinstance(x, int | np.integer) and abs(x) > 999_999 else 6)
     if isinstance(x, slice):
         ends = ["" if n is None else str(n) for n in (x.start, x.stop, x.step)]
-        return word(":".join(ends if ends[2] else ends[:2]))
-    spelling = "..." if x is ... else getattr(x, "__name__", None) or repr(x)
+        spelling = ":".join(ends if ends[2] else ends[:2])
+    else:
+        spelling = "..." if x is ... else getattr(x, "__name__", None) or repr(x)
     return replace(word(spelling), value=x)
 
 
@@ -61,15 +66,15 @@ def _by_name(op: Op, parts: Sequence[Formula]) -> dict[str, Sequence[Formula]]:
     }
 
 
-def _read(tree: ast.expr, arguments: dict[str, Sequence[Formula]], op: Op) -> Formula:
+def _read(tree: ast.expr, arguments: dict[str, Sequence[Formula]]) -> Formula:
     def read(tree: ast.expr) -> Formula:
-        return _read(tree, arguments, op)
+        return _read(tree, arguments)
 
     match tree:
         case ast.Name(name):
             return arguments[name][0] if arguments.get(name) else word(name)
         case ast.Constant(int() | float() as value):
-            return literal(value)
+            return word(str(value)) if isinstance(value, bool) else literal(value)
         case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
             return combine(_OPERATORS[type(sign)], read(left), read(right))
         case ast.UnaryOp(unary, operand):
@@ -78,35 +83,40 @@ def _read(tree: ast.expr, arguments: dict[str, Sequence[Formula]], op: Op) -> Fo
             return combine("T", read(operand))
         case ast.Subscript(operand, ast.Name(key)):
             return Formula("index", (read(operand), *(arguments[key] or [word("()")])))
-        case ast.Call(ast.Name(name), args, []):
-            if all(isinstance(arg, ast.Name) and arg.id in arguments for arg in args):
-                parts = _listed(arguments, [ast.unparse(arg) for arg in args], op)
-            else:
-                parts = list(map(read, args))
+        case ast.Call(ast.Name(name), args, keywords):
+            parts: list[Formula] = []
+            for arg in args:
+                is_parameter = isinstance(arg, ast.Name) and arg.id in arguments
+                key = ast.unparse(arg)
+                parts += (
+                    _argument(name, key, arguments[key], parts) if is_parameter else [read(arg)]
+                )
+            parts += [Formula("keyword", (read(k.value),), k.arg or "") for k in keywords]
             return call(name, *parts, shape=combine("list", *parts).shape if parts else ())
     raise KeyError(tree)
 
 
-def _listed(arguments: dict[str, Sequence[Formula]], names: list[str], op: Op) -> list[Formula]:
-    """The arguments of a call. Settings go by name, and those that say nothing are left out."""
-    if op.name in ("stack", "concatenate") and names == ["parts_and_axis"]:
-        *parts, axis = arguments[names[0]]
-        return [Formula("list", tuple(parts)), *[Formula("keyword", (axis,), "axis")] * bool(axis.value)]  # fmt: skip
-    listed: list[Formula] = []
-    for name in names:
-        parts = list(arguments[name])
-        if name == "key":
-            listed.append(Formula("index", (word("at"), *(parts or [word("()")]))))
-        elif name not in ("axis", "keepdims", "ddof") or len(parts) != 1:
-            listed += parts
-        elif not _says_nothing(name, parts[0].value, listed, op):
-            one = isinstance(axes := parts[0].value, tuple) and len(axes) == 1
-            listed.append(Formula("keyword", (literal(axes[0]) if one else parts[0],), name))
-    return listed
+def _argument(
+    function: str, name: str, parts: Sequence[Formula], before: list[Formula]
+) -> Sequence[Formula]:
+    """How a parameter stands in a call. Settings go by name, or not at all if they say nothing."""
+    if name == "parts_and_axis":
+        *tensors, axis = parts
+        return [Formula("list", tuple(tensors)), *[_keyword("axis", axis)] * bool(axis.value)]
+    if name == "key":
+        return [Formula("index", (word("at"), *(parts or [word("()")])))]
+    if name not in _SETTINGS or len(parts) != 1 or parts[0].kind not in ("word", "number"):
+        return parts
+    value = parts[0].value
+    if name == "axis":
+        ndim = len(before[0].shape) if before else 0
+        is_usual = value == tuple(range(ndim)) and function != "roll"
+        is_usual = is_usual and (ndim < 2 or "softmax" not in function)
+    else:
+        is_usual = bool(np.all(np.array(value, object) == _SETTINGS[name]))
+    return [] if is_usual else [_keyword(name, parts[0])]
 
 
-def _says_nothing(name: str, value: Any, before: list[Formula], op: Op) -> bool:
-    if name != "axis":
-        return not np.any(value)
-    every_axis = tuple(range(len(before[0].shape))) if before else None
-    return isinstance(value, tuple) and value == every_axis and op.name != "roll"
+def _keyword(name: str, part: Formula) -> Formula:
+    is_one_axis = name == "axis" and isinstance(part.value, tuple) and len(part.value) == 1
+    return Formula("keyword", (literal(part.value[0]) if is_one_axis else part,), name)

@@ -20,6 +20,10 @@ _FAMILIAR = {
 
 def simplified(f: Formula) -> Formula:
     """``f`` with its outermost operator tidied. Its parts are tidy already."""
+    if f.kind == "*" and (left := _vector(f.parts[0], "None")):
+        right = _vector(f.parts[1], "None", ":") or f.parts[1]
+        if len(right.shape) == 1 and len(f.parts) == 2 and f.shape == left.shape + right.shape:
+            return call("outer", left, right, shape=f.shape)
     if f.kind in ("*", "/", "neg"):
         return _Product(f).formula()
     if f.kind in ("+", "-"):
@@ -33,6 +37,13 @@ def simplified(f: Formula) -> Formula:
     return f
 
 
+def _vector(f: Formula, *ending: str) -> Formula | None:
+    """The vector v, if ``f`` is v as a column or a row: v[..., None] or v[..., None, :]."""
+    key = tuple(part.name for part in f.parts[1:])
+    is_match = f.kind == "index" and key in (("...", *ending), (":", *ending))
+    return f.parts[0] if is_match and len(f.parts[0].shape) == 1 else None
+
+
 def has_factor(product: Formula, factor: Formula) -> bool:
     return factor in _Product(product).factors[0]
 
@@ -42,7 +53,7 @@ def _sum(f: Formula) -> Formula:
     if left.kind == right.kind == "number":
         return literal(left.value + right.value if f.kind == "+" else left.value - right.value)
     if f.kind == "-" and _is_shifted_mean(right, left):
-        mean = replace(right, parts=(left.parts[0], *right.parts[1:]))
+        mean = replace(right, parts=(left.parts[0], *right.parts[1:]), value=None)
         return combine("-", left.parts[0], mean)
     if right == literal(0):
         return left
@@ -53,8 +64,12 @@ def _sum(f: Formula) -> Formula:
 
 def _is_shifted_mean(mean: Formula, x: Formula) -> bool:
     """The variance's rule shifts its entries for accuracy. That cancels in x − mean(x)."""
-    is_mean = mean.kind == "call" and mean.name == "mean" and mean.parts[0] == x
-    return is_mean and x.kind == "-" and x.parts[1].shape == mean.shape
+    if mean.name != "mean" or mean.value is None or mean.parts[0] != x or x.kind != "-":
+        return False
+    entries, shift = x.parts
+    return (
+        entries.shape == x.shape and shift.shape == mean.shape and len(x.shape) == len(mean.shape)
+    )
 
 
 class _Product:

@@ -12,7 +12,6 @@ import numpy as np
 from minigrad.study import text
 from minigrad.study.formula import Formula, combine, derivative, literal, symbol, word
 from minigrad.study.record import Edge, Record, Variable
-from minigrad.study.tracing import unrepeated
 
 TERMS = 8  # the most that one sum spells out
 T = TypeVar("T")
@@ -183,7 +182,7 @@ class Steps:
 
 
 def _local(link: Link) -> Formula:
-    return combine("+", *(unrepeated(edge.local) for edge in link if edge.local))
+    return combine("+", *(edge.local for edge in link if edge.local))
 
 
 def _product(path: list[Link]) -> Any:

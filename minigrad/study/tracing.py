@@ -19,7 +19,7 @@ from minigrad.engine.modes import NORMAL, switched
 from minigrad.engine.numbers import FLOATS
 from minigrad.engine.value import Value, node, wrap
 from minigrad.ops.logic import _where
-from minigrad.ops.op import Op, Rule, Tensor
+from minigrad.ops.op import OPS, Op, Rule, Tensor
 from minigrad.study.formula import Formula, call, combine, literal, word
 from minigrad.study.notation import setting, written
 from minigrad.study.simplify import has_factor, simplified
@@ -85,7 +85,7 @@ class Tracing:
 
     def forgiving(self, op: Op) -> Op:
         """A user's rule may work on arrays alone. Its formula is then just a name, such as f′(x)."""
-        if not getattr(op.forward, "is_users", False):
+        if OPS.get(op.name) is op:
             return op
         op = copy.copy(op)
         op.rules = tuple(
