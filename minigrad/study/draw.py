@@ -13,15 +13,18 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from minigrad.engine.value import Value
 from minigrad.files import replacing
 from minigrad.study.faults import first_fault
-from minigrad.study.pictures import script, units, wording
+from minigrad.study.pictures import script, wording
 from minigrad.study.pictures.cards import draw_cards
 from minigrad.study.pictures.folding import Folder
 from minigrad.study.pictures.layers import draw_layers
 from minigrad.study.pictures.markup import Pen, width_of, wrapped
+from minigrad.study.pictures.network import Network
 from minigrad.study.pictures.player import Player
 from minigrad.study.pictures.render import TIME_LIMIT, render
 from minigrad.study.pictures.scene import Scene
 from minigrad.study.pictures.sheet import CAPTION_HEIGHT, Sheet
+from minigrad.study.pictures.unit_script import unit_notes, unit_steps
+from minigrad.study.pictures.units import draw_units
 from minigrad.study.record import Record
 
 if TYPE_CHECKING:
@@ -29,8 +32,9 @@ if TYPE_CHECKING:
 
 View: TypeAlias = Literal["graph", "layers", "units"]
 
-MOST_NODES = 1000
-_OPTIONS = {"svg": "", "png": "-Gdpi=96", "pdf": "", "dot": ""}
+MOST_NODES, MOST_FRAMES = 1000, 300
+# A bitmap is at most 85 inches a side, lest a huge graph fill the memory.
+_OPTIONS = {"svg": "", "png": "-Gdpi=96 -Gsize=85,85", "pdf": "", "dot": ""}
 
 
 def draw(
@@ -101,20 +105,24 @@ class Picture:
         if not 0 < time_limit <= 86_400:
             raise ValueError(f"time_limit is in seconds, up to a day, not {time_limit!r}")
         self.time_limit = time_limit
-        self._network = units.Network(record, row) if view == "units" else None
+        fault = None if blanks else first_fault(record)
+        marked = fault.variable if fault else None
+        self._network = Network(record, row) if view == "units" else None
         if self._network:
             self.view, scene = "units", Scene(record, None, [], [], [])
         else:
-            folder = Folder(record, unfold if isinstance(unfold, list | tuple) else [unfold], focus)
+            folder = Folder(
+                record, unfold if isinstance(unfold, list | tuple) else [unfold], focus, marked
+            )
             budget = max_nodes and int(max_nodes)
             self.view = view or folder.best_view(budget)
             scene = folder.graph(budget) if self.view == "graph" else folder.layers(budget)
-        fault = None if blanks else first_fault(record)
+
         self._sheet = Sheet(
             scene,
             wording.title(scene) if title is None else str(title),
             blanks,
-            fault.variable if fault else None,
+            marked,
             f"The first infinity or NaN is at {wording.name(fault.variable)}: {fault.summary}."
             if fault
             else "",
@@ -123,7 +131,7 @@ class Picture:
     def _graph(self, **changes: Any) -> Digraph:
         sheet = replace(self._sheet, **changes)
         if self._network:
-            return units.draw_units(sheet, self._network)
+            return draw_units(sheet, self._network)
         return draw_cards(sheet) if self.view == "graph" else draw_layers(sheet)
 
     def to_graphviz(self) -> Digraph:
@@ -167,7 +175,7 @@ class Picture:
         True
         """
         scene, steps = self._sheet.scene, self._steps()
-        notes = units.unit_notes(scene, self._network) if self._network else script.notes_of(scene)
+        notes = unit_notes(self._network) if self._network else script.notes_of(scene)
         (svg,) = self._rendered([self._graph(pen=Pen(tagged=True)).source], "svg")
         return Player(self._sheet.title, svg.decode(), steps, notes)
 
@@ -178,6 +186,8 @@ class Picture:
         ['step-01.svg', 'step-02.svg', 'step-03.svg', 'step-04.svg']
         """
         kind, steps, path = _kind(path, *_OPTIONS), self._steps(), Path(path)
+        if len(steps) > MOST_FRAMES:
+            raise ValueError(f"{len(steps):,} frames are more than {MOST_FRAMES}: lower max_nodes")
         captions = [_caption(step) for step in steps]
         width = max(width_of(caption, 24) for caption in captions) + 20
         waiting, sources = {key for step in steps for key in step.reveals}, []
@@ -197,13 +207,15 @@ class Picture:
         if self._sheet.blanks:
             raise ValueError("a picture with blanks has no steps: they would give the answers away")
         if self._network:
-            return units.unit_steps(self._network)
+            return unit_steps(self._network)
         return script.steps_of(self._sheet.scene)
 
     def _rendered(self, sources: list[str], kind: str) -> list[bytes]:
         if kind == "dot":
             return [source.encode() for source in sources]
-        return render(sources, kind, _OPTIONS[kind], self.time_limit)
+        files = render(sources, kind, _OPTIONS[kind], self.time_limit)
+        # A browser would show each node's id as its tooltip.
+        return [re.sub(rb"<title>.*</title>\n", b"", f) for f in files] if kind == "svg" else files
 
     def _repr_svg_(self) -> str:
         # Graphviz's natural size suits a slide, and is too large for a notebook.

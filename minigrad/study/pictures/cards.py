@@ -193,9 +193,12 @@ def _gradient(sheet: Sheet, box: Box) -> str:
 def _card(sheet: Sheet, link: Link) -> str:
     scene, cell, edge = sheet.scene, sheet.pen.cell, link.edge
     if edge is None:
-        name = f"through {link.result.path or type(link.result.module).__name__}"
-        rule = f"to {wording.name(link.source.face)}"
-        band = wording.amount(total(e for e in link.edges if e.source is link.edges[0].source))
+        box, source = link.result, link.edges[0].source
+        name = f"through {box.path or type(box.module).__name__}"
+        if box.kind != "module":
+            name = f"{len(link.edges):,} uses in {wording.name(box.face)}"
+        rule = f"{wording.name(source)} receives"
+        band = wording.amount(total(e for e in link.edges if e.source is source))
     elif wording.is_product(edge):
         name, rule, band = edge.name.text, f"= {edge.local}", f"× {factor(edge.multiplier)}"
         if len(rule) <= 6 and rule != f"= {number(edge.multiplier)}":

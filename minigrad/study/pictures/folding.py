@@ -22,8 +22,11 @@ ENOUGH = 12
 class Folder:
     """The part of a record that is in focus, and the ways to make it fit."""
 
-    def __init__(self, record: Record, unfold: Sequence[Any], focus: Any) -> None:
+    def __init__(
+        self, record: Record, unfold: Sequence[Any], focus: Any, marked: Variable | None
+    ) -> None:
         self.record = record
+        self.marked = marked  # stays in sight, like ``wrt``
         self.variables = record.variables
         self.computed = [variable for variable in self.variables if not variable.is_leaf]
         self.closed = calls = modules.find_calls(self.computed)
@@ -112,6 +115,8 @@ class Folder:
             leaves = [b for b in boxes if b.face.is_leaf and b.face.grad is not None]
             far = heapq.nlargest(room, leaves, key=lambda box: size(box.face.grad))
             which = "the root, and the inputs with the largest gradients"
+        if self.marked in home:
+            far = [home[self.marked], *far][: room + 1]
         near = _near_root(boxes[-1], home, budget - 1 - len(far) if budget else 7, budget or 2)
         kept = {*near, *far}
         rest = Box([v for box in boxes if box not in kept for v in box.members], "rest")
@@ -137,7 +142,7 @@ class Folder:
             before, rows = len(rows), _in_pairs(rows, wrt)
             self.said += ["A row with two variables shows the second."] * (len(rows) < before)
         if len(rows) > most:
-            rows = _in_runs(rows, budget or ROWS * 2 // 3, wrt)
+            rows = _in_runs(rows, budget or ROWS * 2 // 3, {wrt, self.marked} - {None})
             inside = sum(len(row.members) for row in rows if row.kind == "run")
             self.said.append(
                 f"{inside:,} variables are folded into runs, each shown by its last. "
@@ -228,12 +233,12 @@ def _in_pairs(rows: list[Box], wrt: Variable | None) -> list[Box]:
     return joined
 
 
-def _in_runs(rows: list[Box], count: int, wrt: Variable | None) -> list[Box]:
+def _in_runs(rows: list[Box], count: int, kept: set[Variable | None]) -> list[Box]:
     """Fold stretches of equal length, so that a trend stays visible. The ends stay as they are."""
     ends = min(3, (count - 2) // 4)
-    alone = {*rows[:ends], *rows[len(rows) - ends - 1 :], *(r for r in rows if r.face is wrt)}
-    # Standing alone, wrt may cut a stretch in two.
-    length = -(-len(rows) // max(1, count - len(alone) - (wrt is not None)))
+    alone = {*rows[:ends], *rows[-ends - 1 :], *(r for r in rows if not kept.isdisjoint(r.members))}
+    # A row that stands alone may cut a stretch in two.
+    length = -(-len(rows) // max(1, count - len(alone) - len(kept)))
     runs = []
     for _, numbered in groupby(
         enumerate(rows), lambda r: r[1] if r[1] in alone else r[0] // length

@@ -89,7 +89,7 @@ def _row(sheet: Sheet, box: Box) -> Row:
     gradient = "" if face.grad is None else _magnitude(face.grad)
     return Row(
         clipped(box.path, 28),
-        clipped(heading.replace("\n", " "), 64),
+        clipped(heading.replace("\n", "↵"), 64),
         value if face.is_leaf or face.shape else sheet.answer(value),
         gradient and sheet.answer(gradient),
         _parameters(sheet, box),
@@ -110,7 +110,7 @@ def _parameters(sheet: Sheet, box: Box) -> str:
     if len(sent) > 3:
         return f"all {len(sent):,}: {sheet.answer(number(size(*map(total, sent.values())), 3))}"
     prefix = box.path + "."
-    names = (clipped(leaf.name.removeprefix(prefix).replace("\n", " "), 24) for leaf in sent)
+    names = (clipped(leaf.name.removeprefix(prefix).replace("\n", "↵"), 24) for leaf in sent)
     amounts = (sheet.answer(_magnitude(total(edges))) for edges in sent.values())
     return ",   ".join(map("{}: {}".format, names, amounts))
 

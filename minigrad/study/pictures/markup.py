@@ -89,7 +89,7 @@ class Pen:
     ) -> str:
         if key in self.waiting:
             ink = "transparent"
-        elif key in self.active:
+        elif key in self.active and text.strip():
             ink, attributes["bgcolor"] = "black", BRIGHT_AMBER
         content = f"<B>{escape(text)}</B>" if bold else escape(text)
         font = _attributes({"color": ink, "point-size": size})

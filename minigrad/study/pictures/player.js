@@ -147,5 +147,4 @@ for (const key of Object.keys(notes)) {
   part(key).classList.add("clickable");
   part(key).tabIndex = 0;
 }
-for (const title of svg.querySelectorAll("title")) title.remove(); // Graphviz's node ids
 show(0);

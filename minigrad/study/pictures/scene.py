@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -44,7 +45,7 @@ class Link:
     @property
     def edge(self) -> Edge | None:
         """The edge, if this is a single one from a variable that is shown as itself."""
-        return self.edges[0] if len(self.edges) == 1 and self.result.kind == "variable" else None
+        return self.edges[0] if len(self.edges) == 1 and len(self.result.members) == 1 else None
 
 
 @dataclass
@@ -86,10 +87,14 @@ def links_among(
     links: dict[tuple[Box, Box, Edge | None], Link] = {}
     for box in boxes:
         for member in box.members:
+            uses = Counter(edge.source for edge in member.outgoing)
             for edge in member.outgoing:
                 source = home.get(edge.source) or elsewhere(box, edge.source)
                 if source and source is not box:
-                    apart = box.kind == "variable" and source.kind != "rest"  # as in x·x
+                    # The two edges of x·x stay apart, but not a hundred of them.
+                    apart = (
+                        box.kind == "variable" and source.kind != "rest" and uses[edge.source] <= 4
+                    )
                     ends = (box, source, edge if apart else None)
                     links.setdefault(ends, Link(box, source)).edges.append(edge)
             for variable in member.inputs:

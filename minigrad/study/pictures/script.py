@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from minigrad.study.explain import Explanation
 from minigrad.study.pictures import wording
@@ -10,7 +10,8 @@ from minigrad.study.pictures.markup import clipped
 from minigrad.study.pictures.scene import Box, Link, Scene
 from minigrad.study.pictures.sheet import CHAIN
 from minigrad.study.record import Edge, Variable
-from minigrad.study.text import factor, number, numbers
+from minigrad.study.steps import Steps
+from minigrad.study.text import factor, is_tiny, number, numbers
 
 _MOST_LINES = 8
 
@@ -28,7 +29,7 @@ Notes: TypeAlias = dict[str, tuple[str, str]]
 
 def steps_of(scene: Scene) -> list[Step]:
     given = [box.face for box in scene.boxes if box.face.is_leaf and box.kind != "rest"]
-    lines = [f"{wording.name(leaf)} = {numbers(leaf.value)}" for leaf in given]
+    lines = [_stated(wording.name(leaf), leaf.value) for leaf in given]
     steps = [Step("forward", "The inputs", at_most(lines), [])]
     steps += [_forward(box) for box in scene.boxes if not box.face.is_leaf]
     last = {link.source: link for link in scene.links if link.edges}
@@ -43,19 +44,31 @@ def steps_of(scene: Scene) -> list[Step]:
         keys = {f"{box.key}-grad", *(f"{link.key}-out" for link in scene.leaving(box))}
         for step in [step for step in steps if not keys.isdisjoint(step.reveals)][-1:]:
             step.reveals.append(f"{box.key}-more")
-    steps[-1].reveals.extend(CHAIN if scene.wrt else [])
+    if scene.wrt and scene.wrt.incoming:
+        heading = f"The gradient of {wording.name(scene.wrt)}"
+        lines = [_sum(scene, scene.wrt), wording.meaning(scene, scene.wrt)]
+        steps.append(Step("backward", heading, list(filter(None, lines)), CHAIN))
     return steps
 
 
 def notes_of(scene: Scene) -> Notes:
-    return {box.key: note(scene, box.face) for box in scene.boxes if box.kind != "rest"}
+    return {box.key: _note(scene, box.face) for box in scene.boxes if box.kind != "rest"}
 
 
-def note(scene: Scene, variable: Variable) -> tuple[str, str]:
+def _note(scene: Scene, variable: Variable) -> tuple[str, str]:
+    record, name = scene.record, wording.name(variable)
     if variable.grad is None:
-        return wording.name(variable), "No gradient flows to it: it counts as a constant."
-    heading = f"The chain rule for {wording.name(variable)}"
-    return heading, clipped(str(Explanation(scene.record, variable, limit=12)), 5000)
+        return name, "No gradient flows to it: it counts as a constant."
+    if scene.folded or any(box.face.shape for box in scene.boxes):
+        # One step is enough, since the boxes that it names can be clicked in turn.
+        equations = [Steps(record, 4).of_variable(variable)]
+    else:
+        equations = Explanation(record, variable).steps
+    paragraphs = []
+    for equation in equations:
+        sides = dict.fromkeys([*map(str, equation.forms), numbers(equation.value)])
+        paragraphs += [f"{equation.name} = " + "\n= ".join(sides), *equation.notes]
+    return f"The chain rule for {name}", clipped("\n\n".join(paragraphs), 5000)
 
 
 def at_most(lines: list[str]) -> list[str]:
@@ -70,7 +83,7 @@ def _forward(box: Box) -> Step:
     lines = [wording.heading(box)]
     if box.kind == "variable" and face.formula and not any(v.shape for v in face.inputs):
         lines.append(f"= {face.formula.substituted()}")
-    lines.append(f"= {numbers(face.value)}" if not face.shape else f"{name}: {numbers(face.value)}")
+    lines.append(_stated(name, face.value) if face.shape else f"= {number(face.value)}")
     return Step("forward", f"Compute {name}", list(dict.fromkeys(lines)), [f"{box.key}-value"])
 
 
@@ -88,7 +101,11 @@ def _arrival(scene: Scene, box: Box) -> Step:
 
 
 def _result(scene: Scene, variable: Variable) -> str:
-    return f"{wording.gradient_name(scene, variable)} = {numbers(variable.grad)}"
+    return _stated(wording.gradient_name(scene, variable), variable.grad)
+
+
+def _stated(name: str, array: Any) -> str:
+    return f"{name} {'=' if is_tiny(array) else 'has'} {numbers(array)}"
 
 
 def _backward(scene: Scene, link: Link, completes: bool) -> Step:
@@ -110,8 +127,8 @@ def _backward(scene: Scene, link: Link, completes: bool) -> Step:
         lines += [f"{ends[1]} receives {wording.arithmetic(edges)}"] if edges else []
     if completes and link.source.kind != "rest":
         reveals += _gradient_keys(link.source)
-        if len(source.incoming) > 1 or not link.edge:
-            lines.append(_sum(scene, source))
+        if len(source.incoming) > len(link.edges):
+            lines.append(f"in all, {_sum(scene, source)}")
     return Step("backward", f"{mark} From {ends[0]} back to {ends[1]}".strip(), lines, reveals)
 
 
@@ -134,6 +151,6 @@ def _working(scene: Scene, edge: Edge) -> list[str]:
 
 def _sum(scene: Scene, variable: Variable) -> str:
     if variable.shape or not 1 < len(variable.incoming) <= _MOST_LINES:
-        return f"In all, {_result(scene, variable)}"
+        return _result(scene, variable)
     parts = " + ".join(factor(edge.contribution) for edge in variable.incoming)
-    return f"In all, {wording.gradient_name(scene, variable)} = {parts} = {number(variable.grad)}"
+    return f"{wording.gradient_name(scene, variable)} = {parts} = {number(variable.grad)}"

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from graphviz import Digraph
 
 #: The keys of the cells that appear with the gradient of ``wrt``: up to four paths of seven.
-CHAIN = ["chain", "chain-meaning", *(f"chain{i}" for i in range(4 * 7))]
+CHAIN = ["answer", "meaning", *(f"factor{i}" for i in range(4 * 7))]
 CAPTION_HEIGHT = 100
 
 
@@ -93,7 +93,7 @@ class Sheet:
             terms = self._last_step(wrt)
         rows = [holder(self._sum(wrt, terms))]
         if not self.blanks and (meaning := wording.meaning(self.scene, wrt)):
-            rows.append(self.pen.cell(wrapped(meaning, 90), "chain-meaning"))
+            rows.append(self.pen.cell(wrapped(meaning, 90), "meaning"))
         return rows
 
     def _product(self, path: Sequence[Edge], marked: bool) -> list[tuple[str, str]]:
@@ -137,7 +137,7 @@ class Sheet:
                 ]
         result = wording.amount(wrt.grad) if wrt.shape else number(wrt.grad)
         big: dict[str, Any] = {"bgcolor": AMBER, "size": 30, "bold": True}
-        end = cell(f" {self.answer(result)} ", "chain", **big)
+        end = cell(f" {self.answer(result)} ", "answer", **big)
         rows = ["".join(names) for names, _ in lines]
         rows += [] if wrt.shape else ["".join(numbers) for _, numbers in lines]
         rows[-1] += cell("with" if wrt.shape else "=") + end

@@ -138,9 +138,9 @@ def program(scene: Scene) -> str:
 
 
 def meaning(scene: Scene, wrt: Variable) -> str:
-    """What a scalar gradient says."""
+    """What a scalar gradient says, unless it rests on a convention at a kink."""
     root = scene.record.root
-    if wrt.shape or not np.isfinite(wrt.grad):
+    if wrt.shape or not np.isfinite(wrt.grad) or scene.between & scene.record.kinked:
         return ""
     if wrt.grad == 0:
         return f"To first order, {name(root)} does not change with {name(wrt)}."
