@@ -1,4 +1,4 @@
-"""Reads a printed formula as a person would, and works it out. It shares no code with the printer."""
+"""Works a printed formula out as a reader would. It shares no code with the printer."""
 
 import ast
 import operator

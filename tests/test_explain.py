@@ -12,8 +12,8 @@ import minigrad as mg
 from minigrad import Value
 from minigrad.study import text
 
-LABELS = ["w:0", "<b>", "a&b", r"\N", "\\", '"', "a\nb", "σ", "权重", "가중치", "$x$", "a|b", "{%#}_^~",
-          r"\input{x}", "[a](b)", "é«", "𝑥"]  # fmt: skip
+LABELS = ["w:0", "<b>", "a&b", r"\N", "\\", '"', "a\nb", "σ", "权重", "가중치", "$x$", "a|b",
+          "{%#}_^~", r"\input{x}", "[a](b)", "é«", "𝑥"]  # fmt: skip
 
 
 def neuron():
@@ -66,6 +66,18 @@ def test_a_fork_is_a_sum_over_paths():
         "      = 9 · 1 + 5 · 6",
         "      = 9 + 30 = 39",
     ]
+
+
+def test_a_direct_edge_is_told_from_the_whole_gradient():
+    x = Value(3)
+    u = x**2
+    y = u * x
+    assert str(mg.explain(y, x)).startswith("∂y/∂x = ∂y/∂x (direct) + ∂y/∂u · ∂u/∂x\n")
+
+
+def test_a_root_with_one_entry():
+    a = Value([2.0])
+    assert str(mg.explain(a**2, a)).startswith("∂out/∂a = 2·a = [4]")
 
 
 def test_tables_show_every_accumulation():

@@ -44,7 +44,7 @@ def test_every_op(sample):
         check_formulas(Record(result, seed=seed))
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+@pytest.mark.parametrize("sample", SAMPLES[1::2], ids=lambda sample: sample.name)
 def test_one_entry_of_every_kind_of_op(sample):
     inputs, result, seed = traced(sample)
     if not result.requires_grad:

@@ -108,7 +108,8 @@ def _may_read(edge: Edge, index: Index) -> bool:
     node = edge.last_node
     if node._op.name != "getitem" or not all(type(k) is int for k in node._saved[2:]):
         return True
-    return all(k % n == i for k, n, i in zip(node._saved[2:], edge.source.shape, index, strict=False))  # fmt: skip
+    axes = zip(node._saved[2:], edge.source.shape, index, strict=False)
+    return all(k % n == i for k, n, i in axes)
 
 
 class _NoEntryForm(Exception):

@@ -23,7 +23,7 @@ class Formula:
     """A piece of maths, as `.text` and as `.latex`.
 
     ``kind`` is an operator, or "@", "T", "index", "call", "list", "keyword", "∂" (of two names),
-    "chain" (the chain rule's product), "equation", or one of the leaves:
+    "chain" (the chain rule's product), "direct", "equation", or one of the leaves:
     "name", "number", "array" and "word" (a setting, such as a slice).
 
     >>> y = symbol("y", 0.25)
@@ -120,7 +120,11 @@ _LOGIC, _COMPARISON, _SUM, _SIGNED, _PRODUCT, _POWER, _ATOM = range(7)
 _BINDING = {
     **dict.fromkeys(("&", "|", "~"), _LOGIC),
     **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), _COMPARISON),
-    **{"+": _SUM, "-": _SUM, "neg": _SIGNED, "**": _POWER, "T": _POWER},
+    "+": _SUM,
+    "-": _SUM,
+    "neg": _SIGNED,
+    "**": _POWER,
+    "T": _POWER,
     **dict.fromkeys(("*", "/", "@", "∂", "chain"), _PRODUCT),
 }
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
@@ -140,6 +144,7 @@ class _Text:
     }  # fmt: skip
     forms = {  # noqa: RUF012
         "()": "({})", "[?]": "[{}]", "list": "[{}]", "T": "{}ᵀ", "index": "{}[{}]",
+        "direct": "{} (direct)",
         "keyword": "{}={}", "∂": "∂{}/∂{}", "abs": "|{}|", "sum": "Σ({})",
     }  # fmt: skip
 
@@ -260,7 +265,7 @@ class _Latex(_Text):
         "()": r"\left({}\right)", "[?]": r"\left[{}\right]", "list": r"\left[{}\right]",
         "T": r"{{{}}}^{{\top}}", "index": r"{}\left[{}\right]", "keyword": "{}{{=}}{}",
         "∂": r"\frac{{\partial {}}}{{\partial {}}}", "abs": r"\left\lvert {}\right\rvert ",
-        "sum": r"\sum\left({}\right)",
+        "direct": r"\left({}\right)_{{\text{{direct}}}}", "sum": r"\sum\left({}\right)",
     }  # fmt: skip
 
     def leaf(self, f: Formula) -> str:

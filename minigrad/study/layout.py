@@ -14,7 +14,7 @@ from minigrad.study.formula import Formula, literal
 from minigrad.study.steps import Step, shape_word
 
 _WIDTH = 100  # characters in a line, beyond which an equation is broken
-_ROWS = 24  # in one LaTeX table, which cannot break across pages
+_ROWS = 12  # in one LaTeX table, which cannot break across pages
 
 
 class Table(NamedTuple):
@@ -61,7 +61,7 @@ def _remarks(step: Step, digits: int) -> list[str]:
     """What stands under an equation: the shapes of its tensors, and its notes."""
     shape = np.shape(step.value)
     facts = []
-    if step.shapes is not None and any(f.shape for f in step.shapes.walk()):
+    if step.shapes and len(step.shapes.text) < _WIDTH and any(f.shape for f in step.shapes.walk()):
         facts.append(f"shapes: {step.shapes} → {shape_word(shape)}")
     elif shape and not text.is_tiny(step.value):
         facts.append(f"shape: {shape_word(shape)}")
@@ -166,17 +166,19 @@ def _stand_in(sign: str) -> str:
 
 
 def _latex_table(header: Sequence[str], rows: Sequence[Sequence[Formula | str]]) -> str:
-    first, *others = (" & ".join(map(_latex_cell, row)) + r" \\" for row in (header, *rows))
-    opening = r"\begin{center}\renewcommand{\arraystretch}{1.5}\begin{tabular}"
+    first, *others = (" & ".join(map(_latex_cell, row)) + r" \\[2ex]" for row in (header, *rows))
+    opening = r"\par\nopagebreak\medskip{\centering\small\begin{tabular}"
     columns = f"{{{'l' * len(header)}}}"
-    return "\n".join([opening + columns, first, r"\hline", *others, r"\end{tabular}\end{center}"])
+    first = first.removesuffix("[2ex]") + r" \hline\noalign{\smallskip}"
+    return "\n".join([opening + columns, first, *others, r"\end{tabular}\par}"])
 
 
 def _latex_cell(cell: Formula | str) -> str:
     if isinstance(cell, Formula):
-        return f"${cell.latex}$"
+        return rf"$\displaystyle {cell.latex}$"
     words = cell.split(" ")  # one by one, so that a line can break between them
-    return " ".join(w if re.fullmatch("[A-Za-z0-9.,:]*", w) else f"${text.latex_text(w)}$" for w in words)  # fmt: skip
+    plain = re.compile("[A-Za-z0-9.,:]*").fullmatch
+    return " ".join(word if plain(word) else f"${text.latex_text(word)}$" for word in words)
 
 
 def latex_document(body: str) -> str:

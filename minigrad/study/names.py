@@ -1,4 +1,4 @@
-"""Names for nodes: a label, else a parameter's path, else a variable of the caller, else made up."""
+"""Names for nodes: a label, else a parameter's path, else the caller's variable, else made up."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from minigrad.study import text
 from minigrad.study.formula import Formula, literal, symbol
 
 _FRAMES = 4  # of the caller's stack: enough to see through a few helper functions
+_NOT_CALLERS = ("minigrad", "contextlib", "functools", "numpy")  # and the homes of decorators
 _DEPTH = 6  # of nesting, as in net.layers[0].neurons[1].w[2]
 _SEARCH = 300_000  # entries of containers that are looked at, in all
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -73,8 +74,10 @@ class Names:
 
 
 def _same(array: Any, seen: Any) -> bool:
-    if array.shape != seen.shape or (array.dtype.kind == "f") > (seen.dtype.kind == "f"):
+    if array.shape != seen.shape or (seen.dtype.kind != "f" and array.dtype != seen.dtype):
         return False
+    if seen.size and abs(array.item(0) - seen.item(0)) > 1e-6 * abs(seen.item(0)):
+        return False  # a quick look, which allows for a layer's cast to float32
     with np.errstate(all="ignore"):
         return np.array_equal(array.astype(seen.dtype, copy=False), seen, equal_nan=True)
 
@@ -126,7 +129,9 @@ class _Caller:
         frames = []
         frame: Any = sys._getframe()
         while frame is not None and len(frames) < _FRAMES:
-            if str(frame.f_globals.get("__name__")).split(".")[0] != "minigrad":
+            package = str(frame.f_globals.get("__name__")).split(".")[0]
+            # A docstring's example runs under the name of its module, but is a caller.
+            if package not in _NOT_CALLERS or frame.f_code.co_filename.startswith("<doctest"):
                 frames.append(frame)
             frame = frame.f_back
         self.home = frames[0].f_globals.get("__name__") if frames else None

@@ -7,7 +7,9 @@ loop. Formulas are worked out only when they are asked for.
 
 from __future__ import annotations
 
-from bisect import bisect_left
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -20,185 +22,26 @@ from minigrad.ops.op import Op
 from minigrad.study.formula import Formula, derivative, literal, symbol
 from minigrad.study.names import Names
 from minigrad.study.notation import setting, written
-from minigrad.study.tracing import Tracing, numbers_of, repeated, unrepeated
+from minigrad.study.tracing import MOVES
+from minigrad.study.variables import Edge, Heard, Variable
+
+__all__ = ["Record", "Variable", "Edge", "Heard"]
 
 _ROOM = 9  # in one formula, in the units of `_bulk`
 _ARITHMETIC = frozenset(("add", "subtract", "multiply", "divide", "negative", "power", "square"))
 _COUNTLESS = 10**18
 
-#: What the backward loop told of one op's input: see `Listener` in engine/backward.py.
-Heard = tuple[Any, int, Any, Any, Any, Any]
 
-
-class Variable:
-    """A named node: its formula, the value that the forward pass saw, and its gradient."""
-
-    def __init__(self, record: Record, node: Value, name: str, value: Any, grad: Any) -> None:
-        self.record = record
-        self.node = node
-        self.name = name
-        self.value = value
-        self.grad = grad  # None if no gradient reaches it
-        self.step: int | None = None  # 1 for the first variable to pass its gradient back
-        self.outgoing: list[Edge] = []  # one for each use of an input in its formula
-        self.incoming: list[Edge] = []  # their contributions add up to its gradient
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return np.shape(self.value)
-
-    @property
-    def is_leaf(self) -> bool:
-        return self.node._op is None
-
-    @property
-    def generated(self) -> bool:
-        """Whether the name was made up."""
-        return self.node not in self.record.names.given
-
-    @cached_property
-    def symbol(self) -> Formula:
-        return symbol(self.name, self.value)
-
-    @cached_property
-    def formula(self) -> Formula | None:
-        """How it was computed from other variables. A leaf has none."""
-        return None if self.is_leaf else self.record.formula_of(self.node)
-
-    @cached_property
-    def inputs(self) -> list[Variable]:
-        """The variables in its formula, from left to right, each once."""
-        found, waiting = {}, list(self.node._inputs[::-1])
-        while waiting:
-            node = waiting.pop()
-            if node in self.record._variables:
-                found[self.record._variables[node]] = True
-            elif node is not None:
-                waiting += node._inputs[::-1]
-        return list(found)
-
-    def __repr__(self) -> str:
-        return f"<variable {self.name}>"
-
-
-class Edge:
-    """One use of ``source`` in the formula of ``result``, along which a gradient went back."""
-
-    def __init__(self, order: int, result: Variable, source: Variable, heard: Heard) -> None:
-        self.order = order
-        self.result = result
-        self.source = source
-        self._heard = heard
-
-    @property
-    def upstream(self) -> Any:
-        return self.result.grad
-
-    @property
-    def contribution(self) -> Any:
-        """What this edge added to the gradient of ``source``."""
-        node, position, upstream, _, part, _ = self._heard
-        if part is None:  # the loop put this small read off, to take it with others
-            return node._op.rules[position](upstream, *node._saved)
-        return part
-
-    @cached_property
-    def total(self) -> Any:
-        """The gradient of ``source`` once this edge was added."""
-        edges = self.source.incoming
-        if self.source not in self.result.record._read_in_parts:
-            return self._heard[5]
-        if self is edges[-1]:
-            return self.source.grad
-        return sum(edge.contribution for edge in edges if edge.order <= self.order)
-
-    @property
-    def previous(self) -> Any:
-        """The gradient of ``source`` before this edge was added."""
-        edges = self.source.incoming
-        place = bisect_left(edges, self.order, key=attrgetter("order"))
-        return edges[place - 1].total if place else np.zeros_like(self.source.value)[()]
-
-    @property
-    def last_node(self) -> Any:
-        """The op's node that has ``source`` as an input."""
-        return self._heard[0]
-
-    @property
-    def name(self) -> Formula:
-        """∂result/∂source."""
-        return derivative(self.result.symbol, self.source.symbol)
-
-    @property
-    def is_elementwise(self) -> bool:
-        return all(node._op.elementwise for node, *_ in self._hops)
-
-    @property
-    def local(self) -> Formula | None:
-        """The local derivative, unless it is a whole Jacobian: then there is only `rule`."""
-        return self._local[0]
-
-    @property
-    def multiplier(self) -> Any:
-        """The value of `local`."""
-        return self._local[1]
-
-    @cached_property
-    def rule(self) -> Formula:
-        """The contribution, in terms of the upstream gradient δ."""
-        return self.applied_to(symbol(self.result.record._delta, self.upstream))
-
-    def applied_to(self, upstream: Formula) -> Formula:
-        """The contribution, with ``upstream`` written for the upstream gradient."""
-        return self._traced(upstream, self.upstream, True)[0]
-
-    @property
-    def summed(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
-        """The shapes before and after each sum over axes along which an input was broadcast."""
-        shapes = [(np.shape(given), np.shape(part)) for *_, given, part, _ in self._hops]
-        return [(before, after) for before, after in shapes if before != after]
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def notes(self) -> list[str]:
-        """The conventions that this edge relied on."""
-        notes = []
-        for node, position, upstream, given, *_ in self._hops:
-            op = node._op
-            if op.kink and np.any(hits := op.kink.at(*node._saved)):
-                count = f" in {np.sum(hits)} of {hits.size} places" if np.size(hits) > 1 else ""
-                notes.append(f"{op.name} has no derivative here{count}: {op.kink.convention}")
-            if op.elementwise and not np.all(upstream):
-                unmasked = op.rules[position](upstream, *node._saved)
-                if np.any(np.isnan(unmasked) & (given == 0)):
-                    notes.append(f"where() did not select this {op.name}, so it adds exactly 0")
-        return list(dict.fromkeys(notes))
-
-    @cached_property
-    def _hops(self) -> list[Heard]:
-        """The ops that are folded into this edge, from ``result`` back to ``source``."""
-        hops = [self._heard]
-        while hops[-1][0] is not self.result.node:
-            hops.append(self.result.record._into[hops[-1][0]])
-        return hops[::-1]
-
-    @cached_property
-    def _local(self) -> tuple[Formula | None, Any]:
-        elementwise, value = self.is_elementwise, self.result.value
-        if value.size != 1 and not elementwise:
-            return None, None
-        ones = np.ones_like(value)[()]
-        formula, numbers = self._traced(repeated(literal(1), value.shape), ones, not elementwise)
-        return unrepeated(formula), numbers
-
-    def _traced(self, upstream: Formula, seed: Any, summing: bool) -> tuple[Formula, Any]:
-        record = self.result.record
-        tracing = Tracing(record.terms, record.names.array)
-        graph = tracing.gradient([hop[:2] for hop in self._hops], upstream, seed, summing)
-        return tracing.formula(graph), numbers_of(graph)
-
-    def __repr__(self) -> str:
-        return f"<edge {self.order}: {self.name}>"
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large record is many objects and no garbage. Searching them would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Record:
@@ -213,6 +56,7 @@ class Record:
     (x + 2)² gives ∂y/∂x = 2(x + 2) = 10.0
     """
 
+    @_collector_paused()
     def __init__(
         self, root: Value, wrt: Value | None = None, *, every_op: bool = False, seed: Any = None
     ) -> None:
@@ -272,7 +116,8 @@ class Record:
         if node is root:
             return names.fresh("out")
         if hasattr(node, "_calls"):
-            return names.numbered(type(node._calls[0][0]).__name__.lower())
+            kind = type(node._calls[0][0]).__name__.lower()
+            return names.numbered(kind if kind.isalpha() else kind + "_")  # linear1, conv2d_1
         if node._op is not None or node.requires_grad:
             return names.numbered("v" if node._op else "p")
         if name := names.of_numbers(node._data):
@@ -355,9 +200,10 @@ class Record:
 
     def count_paths(self, wrt: Variable | None = None) -> int:
         """How many paths lead from the root to ``wrt``, up to 10¹⁸. None is listed to count it."""
-        counts, count = {}, 0
+        counts: dict[Variable, int] = {}
+        count = 0
         for variable in self.between(wrt):
-            count = min(sum([counts[edge.result] for edge in variable.incoming]) or 1, _COUNTLESS)  # type: ignore[has-type]
+            count = min(sum([counts[edge.result] for edge in variable.incoming]) or 1, _COUNTLESS)
             counts[variable] = count
         return count
 
@@ -395,9 +241,9 @@ def _walk(root: Value) -> tuple[dict[Value, Any], dict[Value, Value | None]]:
 
 def _bulk(op: Op, is_tensor: bool) -> int:
     """The room that an op takes in a formula. Two layers never fit into one."""
-    if op.name in _ARITHMETIC:
+    if op.name in _ARITHMETIC or op.name in MOVES:
         return 1
-    return 5 if is_tensor and not op.elementwise and len(op.operands) > 1 else 2
+    return 5 if is_tensor and not op.elementwise and op.name not in ("sum", "mean") else 2
 
 
 def _no_gradient(wrt: Value) -> str:

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from minigrad.study import text
-from minigrad.study.formula import Formula, combine, derivative, literal, symbol, word
+from minigrad.study.formula import Formula, combine, literal, symbol, word
 from minigrad.study.record import Edge, Record, Variable
+from minigrad.study.tracing import repeated
 
 TERMS = 8  # the most that one sum spells out
 T = TypeVar("T")
@@ -83,7 +84,7 @@ class Steps:
         """Multiply along each path, and add across paths."""
         names, formulas, numbers = (
             combine("+", *(combine("chain", *map(part, path)) for path in paths))
-            for part in (lambda link: link[0].name, _local, self.multiplier)
+            for part in (self.local_name, _local, self.multiplier)
         )
         forms = [names, formulas, numbers]
         if len(paths) == 1 and len(paths[0]) == 1 and not variable.shape:
@@ -108,7 +109,7 @@ class Steps:
         forms = [self.matrix_form(links)]
         if delta is not None and len(edges) == 1 and (closed := self.delta_rule(edges[0])):
             forms.append(closed)
-        shapes = forms[-1].rewritten(lambda f: replace(word(shape_word(f.shape)), shape=f.shape) if f.shape else f)  # fmt: skip
+        shapes = forms[-1].rewritten(_as_shape)
         forms = [name, *forms] if delta else forms
         return Step(delta or name, tuple(forms), variable.grad, notes_on(edges), shapes)
 
@@ -120,7 +121,7 @@ class Steps:
     def term(self, link: Link) -> tuple[Formula, ...]:
         """Upstream times local derivative: in names, with its formula, in numbers, worked out."""
         result = link[0].result
-        factors = [link[0].name, _local(link), self.multiplier(link)]
+        factors = [self.local_name(link), _local(link), self.multiplier(link)]
         if result is not self.record.root:
             name = self.record.gradient_name(result)
             upstream = zip((name, name, self.number(result.grad)), factors, strict=True)
@@ -145,8 +146,8 @@ class Steps:
 
     def upstream(self, variable: Variable) -> Formula:
         """How a variable's gradient is written where it is used."""
-        if variable is self.record.root and not variable.shape:
-            return literal(variable.grad)
+        if variable is self.record.root and variable.grad.size == 1:
+            return repeated(literal(variable.grad.item()), variable.shape)
         return self.delta(variable) or self.record.gradient_name(variable)
 
     def delta(self, variable: Variable) -> Formula | None:
@@ -168,6 +169,12 @@ class Steps:
         with np.errstate(all="ignore"):
             return Step(weight, (rule, numbers), weight.value - lr * gradient.value, relation="←")
 
+    def local_name(self, link: Link) -> Formula:
+        """∂result/∂source, marked where it would look like the whole gradient but is one part."""
+        edge = link[0]
+        is_part = edge.result is self.record.root and len(link) < len(edge.source.incoming)
+        return combine("direct", edge.name) if is_part else edge.name
+
     def multiplier(self, link: Link) -> Formula:
         return combine("+", *(self.factor(edge) for edge in link))
 
@@ -179,6 +186,10 @@ class Steps:
 
     def number(self, x: Any) -> Formula:
         return literal(x, self.digits)
+
+
+def _as_shape(f: Formula) -> Formula:
+    return replace(word(shape_word(f.shape)), shape=f.shape) if f.shape else f
 
 
 def _local(link: Link) -> Formula:

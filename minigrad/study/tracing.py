@@ -27,7 +27,8 @@ from minigrad.study.simplify import has_factor, simplified
 #: Ops from a result back to one input: each node, with the position of the input that leads on.
 Chain = Sequence[tuple[Any, int]]
 
-_MOVES = frozenset(("getitem", "reshape", "transpose", "permute", "flip", "roll"))
+#: Ops that only move entries about.
+MOVES = frozenset(("getitem", "reshape", "transpose", "permute", "flip", "roll"))
 
 
 def repeated(f: Formula, shape: tuple[int, ...]) -> Formula:
@@ -84,7 +85,7 @@ class Tracing:
         )
 
     def forgiving(self, op: Op) -> Op:
-        """A user's rule may work on arrays alone. Its formula is then just a name, such as f′(x)."""
+        """A user's rule may work on arrays alone. Its formula is then a name, such as f′(x)."""
         if OPS.get(op.name) is op:
             return op
         op = copy.copy(op)
@@ -121,7 +122,8 @@ class Tracing:
         return self.array(x)
 
     def read(self, x: Any) -> Formula:
-        op, arguments = x._op, [v if v is not None else n for v, n in zip(x._inputs, x._saved[1:], strict=True)]  # fmt: skip
+        op, pairs = x._op, zip(x._inputs, x._saved[1:], strict=True)
+        arguments = [plain if value is None else value for value, plain in pairs]
         if op is _where and (np.all(x._saved[1]) or not np.any(x._saved[1])):
             taken = arguments[1 if np.all(x._saved[1]) else 2]  # a guard: show the branch taken
             return repeated(unrepeated(self.formula(taken)), x.shape)
@@ -132,7 +134,7 @@ class Tracing:
             return repeated(masked, x.shape)
         if op.name == "broadcast_to":
             return repeated(unrepeated(parts[0]), x.shape)
-        if op.name in _MOVES and not unrepeated(parts[0]).shape:  # all its entries are the same
+        if op.name in MOVES and not unrepeated(parts[0]).shape:  # all its entries are the same
             return repeated(unrepeated(parts[0]), x.shape)
         if op.name == "reshape" and parts[0].shape == x.shape:
             return parts[0]
