@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.engine.modes import no_grad
 from minigrad.engine.value import Value, as_input
 from minigrad.nn import activations
 from minigrad.nn.activations import Activation
@@ -25,7 +24,7 @@ from minigrad.training import History, fit
 from minigrad.training.data import table
 
 #: How many rows `predict` takes at once, so that a large set needs little memory.
-_AT_ONCE = 2048
+_AT_ONCE = 1024
 
 
 class Neuron(Module):
@@ -130,17 +129,19 @@ class FeedForwardNetwork(MLP):
 
     def predict(self, X: Any) -> np.ndarray[Any, Any]:
         """The outputs, as an array with one row for each row of ``X``."""
-        rows = as_input(self._rows(X), self.layers[0].weight.dtype).detach()
-        with no_grad():
-            if rows.ndim < 2 or len(rows) <= _AT_ONCE:
-                return np.array(self(rows)._numbers())
-            starts = range(0, len(rows), _AT_ONCE)
-            return np.concatenate([self(rows[i : i + _AT_ONCE])._numbers() for i in starts])
+        X = self._rows(X)
+        if type(X) is not np.ndarray:
+            X = as_input(X, self.layers[0].weight.dtype)._numbers()
+        if X.ndim < 2 or len(X) <= _AT_ONCE:
+            return np.array(self(X)._numbers())
+        starts = range(0, len(X), _AT_ONCE)
+        return np.concatenate([self(X[i : i + _AT_ONCE])._numbers() for i in starts])
 
     def evaluate(self, X: Any, y: Any) -> float:
         """The sum of the squared errors."""
         outputs = self.predict(X)
-        error = np.subtract(*paired(outputs, as_input(y, outputs.dtype)._numbers()))
+        o, t = paired(outputs, as_input(y, outputs.dtype)._numbers())
+        error = o - t
         return float(np.vdot(error, error))
 
     def fit(
@@ -157,7 +158,9 @@ class FeedForwardNetwork(MLP):
         Further options, such as ``validation``, are those of `mg.fit`. An optimizer of your own
         keeps its own rate.
         """
-        options = {"loss": half_squared_error, "measure": self.evaluate, "seed": self.rng} | options
+        options.setdefault("loss", half_squared_error)
+        options.setdefault("measure", self.evaluate)
+        options.setdefault("seed", self.rng)
         if not options.get("optimizer") and not options.get("schedule"):
             options["optimizer"] = SGD(self.parameters(), lr)
         first = self.layers[0]
@@ -179,10 +182,12 @@ class FeedForwardNetwork(MLP):
 
 def half_squared_error(o: Value, target: Tensor) -> Value:
     """E = ½Σ(o − t)² over the outputs, averaged over the rows."""
+    if not o.size:
+        raise ValueError("X is empty, so there is no mean error")
     t = as_input(target, o.dtype)
     if t is not target:
         t = paired(o, t)[1].named("t")
-    error: Value = ops.mse_loss(o, t) * (o.shape[-1] / 2)
+    error: Value = o.shape[-1] / 2 * ops.mse_loss(o, t)
     return error.named("E")
 
 

@@ -108,6 +108,10 @@ def test_sequential_acts_like_a_list():
     model[-1] = nn.Identity()
     assert model(x).shape == (4, 3)
     assert list(nn.Sequential({"head": model[0]}).state_dict()) == ["head.weight", "head.bias"]
+    longer = model[2:].append(nn.Tanh()).append(nn.ReLU())
+    assert [type(layer) for layer in longer] == [nn.Identity, nn.Tanh, nn.ReLU]
+    with pytest.raises(ValueError, match="taken"):
+        nn.Sequential({"train": nn.Tanh()})
     with pytest.raises(TypeError, match="takes layers"):
         nn.Sequential(nn.Tanh)
 

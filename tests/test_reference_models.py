@@ -289,6 +289,11 @@ def test_predictions_are_rows_that_you_own():
     assert network.predict([[1], [2]]).flags.writeable
 
 
+def test_an_empty_set_has_no_loss():
+    with pytest.raises(ValueError, match="empty"):
+        mg.FeedForwardNetwork(2, [3]).loss(np.ones((0, 2)), [])
+
+
 def test_many_rows_are_predicted_like_few():
     network, X, _ = problem(3, [4], 2, rows=9000)
     assert_allclose(network.predict(X), network(X).data, atol=1e-14)

@@ -47,7 +47,7 @@ class Linear(Module):
         self.out_features = outputs = count("out_features", out_features)
         rng = initial.generator(rng)
         self.weight = initial.default((outputs, inputs), inputs, dtype, rng)
-        self.bias = initial.default((outputs,), inputs, dtype, rng) if bias else None
+        self.bias: Any = initial.default((outputs,), inputs, dtype, rng) if bias else None
         if init is not None:
             _SCHEMES[init](self.weight, rng=rng)
             if self.bias is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import count
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from minigrad.engine.numbers import as_floats
 from minigrad.engine.value import Value, assign, now
 
 T = TypeVar("T")
+_PLAIN = (int, float, str)
 
 #: PyTorch needs classes of its own for these. Here any Value, list or dict in a module is found.
 Parameter, ModuleList, ModuleDict = Value, list, dict
@@ -70,6 +72,13 @@ class Module(Watched):
                 raise ValueError(f"two Values in this model are both named {path!r}")
         return state
 
+    def _leaves(self, buffers: bool) -> list[tuple[str, Value]]:
+        found = list(_walk(self, "", ()))
+        modules = [item for _, item in found if isinstance(item, Module)]
+        held = {id(getattr(m, name, None)) for m in modules for name in m._buffers}
+        leaves = [(path, v) for path, v in found if isinstance(v, Value) and v._op is None]
+        return _once(leaf for leaf in leaves if (id(leaf[1]) in held) == buffers)
+
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module, under the name "", and all those within it, each once."""
         return _once(self._find(Module))
@@ -89,8 +98,7 @@ class Module(Watched):
 
     def named_buffers(self) -> list[tuple[str, Value]]:
         """What `register_buffer` was given, here and in the modules within, with its paths."""
-        held = {id(getattr(m, name, None)) for m in self.modules() for name in m._buffers}
-        return _once(item for item in self._state().items() if id(item[1]) in held)
+        return self._leaves(buffers=True)
 
     def buffers(self) -> list[Value]:
         """The Values that are saved but not trained."""
@@ -98,8 +106,7 @@ class Module(Watched):
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, after its path, such as ``layers.0.weight``."""
-        buffers = set(self.buffers())
-        return _once(item for item in self._state().items() if item[1] not in buffers)
+        return self._leaves(buffers=False)
 
     def parameters(self) -> list[Value]:
         """Every leaf Value within that is not a buffer, frozen ones too, each once."""
@@ -193,12 +200,14 @@ class Sequential(Module):
     def _add(self, name: str, layer: Any) -> None:
         if not callable(layer) or isinstance(layer, type):
             raise TypeError(f"Sequential takes layers, as in Sequential(a, Tanh()), not {layer!r}")
+        if hasattr(self, name):
+            raise ValueError(f"a layer cannot be named {name!r}: that name is taken")
         setattr(self, name, layer)
         self._names = (*self._names, name)
 
     def append(self, layer: Any) -> Self:
         """Add a layer at the end."""
-        self._add(str(len(self)), layer)
+        self._add(next(str(i) for i in count(len(self)) if str(i) not in self._names), layer)
         return self
 
     def forward(self, x: Any) -> Any:
@@ -234,10 +243,10 @@ def _walk(
         members = vars(item).items()
     elif isinstance(item, dict):
         members = item.items()
-    elif isinstance(item, list | tuple):
+    elif isinstance(item, (list, tuple)):
         members = enumerate(item)
     for key, member in members:
-        if not isinstance(member, int | float | str):
+        if not isinstance(member, _PLAIN):
             name = f"{path}.{key}" if path else str(key)
             yield from _walk(member, name, (*above, id(item)), into_modules)
 

@@ -22,6 +22,9 @@ from minigrad.training.history import History
 from minigrad.training.progress import Progress
 from minigrad.training.steps import Objective, objective_of, safe_to_compile, steps_for
 
+#: These layers score as they train. Switching their mode would make a compiled step check itself.
+_WITHOUT_MODES = ("minigrad.nn.linear", "minigrad.nn.activations", "minigrad.models")
+
 
 def fit(
     model: Module,
@@ -78,6 +81,7 @@ def fit(
     rng = init.shared if seed is None else init.generator(seed)
 
     modules = model.modules()
+    modal = [m for m in modules if type(m).__module__ not in _WITHOUT_MODES]
     needs_two = any(hasattr(m, "running_var") for m in modules)  # one row has no variance
     cuts = batches(len(X), batch_size, 2 if needs_two else 1)
     objective = objective_of(model, loss)
@@ -115,9 +119,9 @@ def fit(
             try:
                 figure = mean = train_epoch()
                 if measure is not None:
-                    figure = _scored(modules, score, X, y)
+                    figure = _scored(modal, score, X, y)
                 if validation is not None:
-                    history.validation.append(_scored(modules, score, *validation))
+                    history.validation.append(_scored(modal, score, *validation))
             except Exception:
                 state.restore(start)
                 raise
@@ -168,12 +172,11 @@ def _training(model: Module, optimizer: Optimizer, clip_norm: float | None) -> I
 
 
 def _scored(modules: list[Module], score: Callable[..., float], X: Array, y: Array) -> float:
-    """A score with no graph, no dropout and no change to running statistics."""
+    """A score with no dropout and no change to running statistics."""
     active = [module for module in modules if module.training]
     for module in active:
         module.training = False
-    with no_grad():
-        result = float(score(X, y))
+    result = float(score(X, y))
     for module in active:
         module.training = True
     return result
@@ -181,4 +184,5 @@ def _scored(modules: list[Module], score: Callable[..., float], X: Array, y: Arr
 
 def _mean_loss(objective: Objective, batch_size: int, X: Array, y: Array) -> float:
     cuts = batches(len(X), batch_size)
-    return sum(len(y[cut]) * float(objective(X[cut], y[cut])._data) for cut in cuts) / len(X)
+    with no_grad():
+        return sum(len(y[cut]) * float(objective(X[cut], y[cut])._data) for cut in cuts) / len(X)

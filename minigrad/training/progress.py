@@ -26,8 +26,9 @@ class Progress:
         if self.bar is None:
             from tqdm import tqdm
 
-            self.bar = tqdm(total=self.epochs * self.per_epoch, unit="step", smoothing=0)
-            self.bar.start_t = self.began
+            total, done = self.epochs * self.per_epoch, len(history) * self.per_epoch + steps
+            self.bar = tqdm(total=total, initial=done, unit="step", smoothing=0)
+            self.bar.start_t, self.bar.initial = self.began, 0  # the quiet part counts too
         self.bar.n = len(history) * self.per_epoch + steps
         self.bar.set_description(f"epoch {len(history) + (steps > 0)}/{self.epochs}", refresh=False)
         curves = {history.quantity: history, "validation": history.validation}

@@ -16,7 +16,7 @@ from minigrad.training.data import Array
 Objective: TypeAlias = Callable[[Array, Array], Value]
 
 #: A batch size that comes up this often repays the time that it takes to trace.
-WORTH_COMPILING = 300
+WORTH_COMPILING = 50
 
 _OURS = ("minigrad.ops.", "minigrad.nn.", "minigrad.optim.", "minigrad.models")
 
