@@ -36,7 +36,7 @@ class Program:
         tracer, inputs, output = self._trace(function, call, others)
         name_nodes(tracer)
 
-        outputs = [x for x in trees.leaves(output) if isinstance(x, Value | np.ndarray)]
+        outputs = [x for x in trees.leaves(output) if _kind(x)]
         results = [tracer.node_of(x) for x in (*outputs, *tracer.written.values())]
         nodes = tracer.graph.needed_for(results)
         used = {*results, *(x for n in nodes for x in n.operands)}
@@ -160,11 +160,11 @@ def _packer(output: Any) -> Callable[[Any], Any]:
 
 
 def _kind(x: Any) -> Callable[[Any], Any] | None:
-    if isinstance(x, StandIn | np.ndarray):
+    if isinstance(x, StandIn | np.ndarray | np.generic):
         return _as_it_is
     if isinstance(x, Value):
         return _sealed if x.requires_grad else _constant
-    if not isinstance(x, int | float | str | np.generic):
+    if not isinstance(x, int | float | str):
         raise TypeError(
             "a compiled function returns Values, arrays, numbers and text, alone or in tuples, "
             f"lists and dicts, not {type(x).__name__}"

@@ -68,7 +68,7 @@ def inlined(function: Callable[..., Any], ndims: tuple[int, ...]) -> Template | 
     if len(body) != 1 or not isinstance(body[0], ast.Return) or dependencies(function):
         return None
     expression: Any = copy.deepcopy(body[0].value)
-    if any(isinstance(part, ast.comprehension | ast.Lambda) for part in ast.walk(expression)):
+    if any(isinstance(part, ast.comprehension | ast.JoinedStr) for part in ast.walk(expression)):
         return None
     names = [arg.arg for arg in tree.args.args]
     if isinstance(expression, ast.IfExp):

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.ops.op import as_array
+
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _KINDS = {
     "c": "complex numbers",
@@ -33,10 +35,7 @@ def as_floats(data: Any, dtype: Any = None) -> Any:
 def _real_array(data: Any) -> np.ndarray[Any, Any]:
     if isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
         raise TypeError("a Value cannot hold masked entries: fill or drop them first")
-    try:
-        array = np.asarray(data)
-    except ValueError as error:
-        raise ValueError("the data is ragged: its rows are not all of one length") from error
+    array = as_array(data)
     if array.dtype.kind == "O":  # a table of mixed columns, or fractions
         for entry in array.flat:
             if not isinstance(entry, Real | Decimal | np.bool_):

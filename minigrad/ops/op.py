@@ -124,7 +124,14 @@ def as_tensor(x: Any) -> Tensor:
         from minigrad.ops.joining import stack
 
         return stack(x)
-    return np.asarray(x)
+    return as_array(x)
+
+
+def as_array(x: Any) -> np.ndarray[Any, Any]:
+    try:
+        return np.asarray(x)
+    except ValueError as error:
+        raise ValueError("the data is ragged: its rows are not all of one length") from error
 
 
 def as_tensors(*xs: Any) -> list[Tensor]:

@@ -131,6 +131,8 @@ class Kernel:
                 is_exponent = op.name == "power" and x is node.args[1] and x in (2, 3)
                 args.append(str(int(x)) if is_exponent else _number(x, dtype))
         text = scalar_template(op, len(args)).fill([(arg, ATOM) for arg in args])[0]  # type: ignore[union-attr]
+        if op.name == "power" and node.args[1] == 0.5 and node.shape:
+            text = f"np.sqrt({args[0]})"  # as NumPy does, which differs from pow at −∞
         text = text.replace("np.exp(", "exp(").replace("np.tanh(", "tanh(")
         is_exact = all(x.dtype == np.float64 for x in (node, *node.operands))
         return text if is_exact else f"np.{node.dtype.type.__name__.replace('bool', 'bool_')}({text})"
@@ -247,7 +249,7 @@ class Kernel:
 
         # The kernel holds the GIL, so no other thread can be using its room to work.
         call = f"{scalars}{'= ' * bool(scalars)}loops({', '.join(passed)})"
-        in_order = [f"    {name} = np.array({name}, order='C')" for name in given if name in arrays]
+        in_order = [f"    {name} = np.array({name}, order='C')[()]" for name in given]
         body = [f"{name} = empty({x.shape}, {x.dtype}_)" for name, x in made.items() if x.shape]
         body += ["try:", f"    {call}", "except TypeError:", *in_order, f"    {call}"]
         results = (name if x.shape or x.weak else f"{x.dtype}_.type({name})" for name, x in made.items())

@@ -26,7 +26,8 @@ def pointer(context: Any, array: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return context.make_array(array)(context, builder, args[0]).data
 
-    return types.CPointer(array.dtype)(array), build
+    entry = types.uint8 if array.dtype == types.boolean else array.dtype
+    return types.CPointer(entry)(array), build
 
 
 @intrinsic

@@ -1,0 +1,1 @@
+"""minigrad beside its peers. Run ``python -m benchmarks --help`` in the checkout."""

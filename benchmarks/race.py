@@ -1,0 +1,89 @@
+"""The method: each contestant in a process of its own, pinned, and taking turns."""
+
+import importlib
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+ROUND = 0.05  # seconds that a contestant runs before the next has its turn
+THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+class Result(NamedTuple):
+    seconds: float  # per step, the median of the rounds
+    first: float  # the first step, which includes compiling
+    loss: float | None  # after three steps
+
+
+def start(arguments, threads=1):
+    """A Python process on the last ``threads`` cores."""
+    cores = sorted(os.sched_getaffinity(0))[-threads:]
+    return subprocess.Popen(
+        [sys.executable, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | dict.fromkeys(THREAD_SETTINGS, str(threads)),
+        preexec_fn=lambda: os.sched_setaffinity(0, cores),
+    )
+
+
+def _answer(worker):
+    line = worker.stdout.readline()
+    if not line:
+        raise RuntimeError(f"a contestant failed: {worker.args}")
+    return json.loads(line)
+
+
+def race(entries, rounds, threads=1):
+    """Time each ``name: (module, function, size)``, where ``function(*size)`` makes a step."""
+    workers, starts = {}, {}
+    try:
+        for name, entry in entries.items():
+            workers[name] = start(["-m", "benchmarks.race", json.dumps(entry)], threads)
+            starts[name] = _answer(workers[name])
+        times = {name: [] for name in entries}
+        for _ in range(rounds):
+            for name, worker in workers.items():
+                print(file=worker.stdin, flush=True)
+                times[name].append(_answer(worker))
+    finally:
+        for worker in workers.values():
+            worker.kill()
+            worker.wait()
+    return {name: Result(statistics.median(times[name]), *starts[name]) for name in entries}
+
+
+def check_agreement(results):
+    losses = {name: result.loss for name, result in results.items() if result.loss is not None}
+    if not all(math.isclose(a, b, rel_tol=2e-4) for a in losses.values() for b in losses.values()):
+        raise RuntimeError(f"the contestants disagree on the loss: {losses}")
+
+
+def timed(step, count):
+    began = time.perf_counter()
+    for _ in range(count):
+        result = step()
+    if hasattr(result, "block_until_ready"):  # JAX returns before it has finished
+        result.block_until_ready()
+    return (time.perf_counter() - began) / count
+
+
+def _serve(module, function, size):
+    step = getattr(importlib.import_module(f"benchmarks.{module}"), function)(*size)
+    first = timed(step, 1)
+    step()
+    loss = step()
+    count = max(1, int(ROUND / timed(step, 2)))
+    print(json.dumps([first, loss if loss is None else float(loss)]), flush=True)
+    for _ in sys.stdin:
+        print(timed(step, count) / getattr(step, "steps", 1), flush=True)
+
+
+if __name__ == "__main__":
+    _serve(*json.loads(sys.argv[1]))
