@@ -1,5 +1,6 @@
 """The commands, as a user runs them."""
 
+import io
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import minigrad as mg
 from minigrad.cli import main
 
 NEURON = "z = w*x + b; y = sigmoid(z); E = (y - t)^2/2"
@@ -129,6 +131,19 @@ def test_a_windows_encoding(encoding):
     assert header.index("value") == row.index("-3")
     *_, quoted, marks = run("θ = θ₁ + w").stderr.decode(encoding).splitlines()
     assert quoted[marks.index("^") : len(marks)] == "theta1"
+
+
+@pytest.mark.parametrize("tool", ["explain", "worksheet", "diagnose"])
+def test_printing_from_python_in_a_windows_encoding(tool, monkeypatch, tmp_path):
+    x = mg.Value(0.0)
+    y = mg.sqrt(x)
+    result = getattr(mg, tool)(y)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    print(result, flush=True)
+    assert b"dy/dx" in sys.stdout.buffer.getvalue()
+    if tool != "diagnose":
+        result.save(tmp_path / "saved.txt")
+        assert "∂y/∂x" in (tmp_path / "saved.txt").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("arguments", [["explain", NEURON, *VALUES], ["--help"]])

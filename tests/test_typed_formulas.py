@@ -6,12 +6,12 @@ import random
 import numpy as np
 import pytest
 
-from minigrad.cli.formulas import Formula
+from minigrad.cli.formulas import TypedFormula
 from minigrad.cli.tokens import FormulaError, Source
 
 
 def read(text, values=""):
-    return Formula(Source(text, "the formula"), values)
+    return TypedFormula(Source(text, "the formula"), values)
 
 
 def sigmoid(x):
@@ -154,6 +154,7 @@ def test_faults_show_their_cause_and_place(text, values, cause, place):
         "x" + "²" * 400,
         "v = [" + "x," * 100 + "]; sum([v, v, v, v, v, v, v, v, v, v, v])",
         "v = [" + "x," * 400 + "]; sum(clip(v, [v]ᵀ, [[v]]ᵀ))",
+        "v = [" + "x," * 400 + "];" + "".join(f"{a} = {'-' * 900}v;" for a in "abc"),
     ],
     ids=len,
 )

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from minigrad.cli import commands, options
-from minigrad.cli.terminal import can_show, in_ascii, show
 from minigrad.cli.tokens import FormulaError, underlined
+from minigrad.study.terminal import for_terminal, in_ascii
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130  # as shells report the two signals
@@ -29,9 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except (ValueError, OSError, RuntimeError) as error:
         message = str(error)
-        if isinstance(error, FormulaError) and not can_show(message, sys.stderr):
+        if isinstance(error, FormulaError) and for_terminal(message, sys.stderr) != message:
             message = underlined(error.heading, *map(in_ascii, error.quote))
-        show(f"minigrad: {message}", sys.stderr)
+        print(for_terminal(f"minigrad: {message}", sys.stderr), file=sys.stderr)
         return _BAD_INPUT
 
 
@@ -46,5 +46,5 @@ def _run(arguments: Sequence[str]) -> int:
         sys.stdout.buffer.write(f"{text}\n".encode())  # for programs, which read UTF-8
         sys.stdout.flush()
     else:
-        show(text, sys.stdout)
+        print(for_terminal(text), flush=True)
     return status

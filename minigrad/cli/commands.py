@@ -9,7 +9,7 @@ from os.path import exists, samefile
 from pathlib import Path
 from typing import Any
 
-from minigrad.cli.formulas import Formula
+from minigrad.cli.formulas import TypedFormula
 from minigrad.cli.tokens import MAX_CHARACTERS, Source
 from minigrad.engine.value import Value
 
@@ -21,9 +21,11 @@ _MAX_SHEET = 1_000_000  # characters
 
 def run(options: Namespace) -> Outcome:
     source, values = _source(options.formula), " ".join(options.values)
-    formula = Formula(source, values, options.constant)
+    formula = TypedFormula(source, values, options.constant)
     if options.command == "worksheet" and options.wrt:  # so that the picture asks for no more
-        formula = Formula(source, values, options.constant + formula.inputs_except(options.wrt))
+        formula = TypedFormula(
+            source, values, options.constant + formula.inputs_except(options.wrt)
+        )
     output = getattr(options, "output", None)
     if output and exists(output) and exists(options.formula) and samefile(output, options.formula):
         raise ValueError(f"{output} holds the formula: choose another file for the output")

@@ -43,9 +43,10 @@ Step = tuple[Callable[..., Tensor], list[ast.expr]]
 
 
 @np.errstate(all="ignore")  # ln 0 is a result, which `diagnose` explains
-def evaluate(expression: Expression, variables: Mapping[str, Value]) -> Tensor:
-    """A Value, or plain numbers if the expression names no variable."""
+def evaluate(expression: Expression, variables: Mapping[str, Value]) -> tuple[Tensor, int]:
+    """A Value, or plain numbers if no variable is named; and how many entries were computed."""
     results: dict[ast.expr, Tensor] = {}
+    total = 0
     for node, (compute, operands) in _in_order(expression, variables):
         arguments = [results.pop(operand) for operand in operands]
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
@@ -56,9 +57,11 @@ def evaluate(expression: Expression, variables: Mapping[str, Value]) -> Tensor:
             shapes = " and ".join(str(_shape(x)) for x in arguments[:3])
             problem = f"this cannot be computed from shape {shapes}: {str(error).strip()}"
             raise expression.error(problem, node) from None
-        if math.prod(_shape(results[node])) > MAX_ENTRIES:
+        entries = math.prod(_shape(results[node]))
+        total += entries * bool(operands)
+        if entries > MAX_ENTRIES:
             raise expression.error(f"this goes past the limit of {MAX_ENTRIES:,} entries", node)
-    return results[expression.tree]
+    return results[expression.tree], total
 
 
 def _shape(x: Tensor) -> tuple[int, ...]:

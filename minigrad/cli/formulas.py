@@ -16,14 +16,16 @@ from minigrad.engine.backward import backpropagate
 from minigrad.engine.modes import switched
 from minigrad.engine.value import Value
 
+MAX_NUMBERS = 1_000_000  # in all the results, which the graph keeps
 
-class Formula:
+
+class TypedFormula:
     """The graph of some statements, which may stand in any order. Nothing is run as Python.
 
     A name that is set to plain numbers is an input. The result is the last statement that no
     other uses.
 
-    >>> formula = Formula(Source("E = ½(y − t)², y = 2w", "a formula"), "w=3 t=4")
+    >>> formula = TypedFormula(Source("E = ½(y − t)², y = 2w", "a formula"), "w=3 t=4")
     >>> formula.result().backward()
     >>> print(formula["w"].grad)
     4.0
@@ -46,6 +48,7 @@ class Formula:
         self._result = ([name for name in ends if self._uses[name]] or ends or [""])[-1]
         fixed = {self._known(name) for name in constants}
         self._variables: dict[str, Value] = {}
+        self._entries = 0
         for name in self._in_order():
             self._variables[name] = self._variable(name, expressions[name], name in fixed)
 
@@ -140,7 +143,11 @@ class Formula:
     def _variable(self, name: str, expression: Expression, is_constant: bool) -> Value:
         label = self._labels[name]
         with switched(record_constants=True):  # so that u = x*t keeps its formula
-            result = evaluate(expression, self._variables)
+            result, entries = evaluate(expression, self._variables)
+            self._entries += entries
+            if self._entries > MAX_NUMBERS:
+                problem = f"the formula goes past the limit of {MAX_NUMBERS:,} computed numbers"
+                raise expression.error(problem, expression.tree)
             if not self._uses[name]:
                 numbers = result.data if isinstance(result, Value) else result
                 return Value(numbers, label, requires_grad=not is_constant)

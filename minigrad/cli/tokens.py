@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from minigrad.study.terminal import GREEK, RAISED, greek_name
+
 MAX_CHARACTERS = 100_000
 
 
@@ -91,7 +93,6 @@ _SPELLINGS = {
 }
 _KINDS = {text: kind for kind, texts in _SPELLINGS.items() for text in texts.split()}
 
-RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
 _LOWERED = "₀-₉ₐ-ₜᵢ-ᵥⱼ"
 _FRACTIONS = "¼-¾⅐-⅞"
 _LETTER = rf"[^\W{RAISED}{_LOWERED}{_FRACTIONS}ᵀˆ]"
@@ -157,13 +158,6 @@ def number(token: Token) -> float:
     return value
 
 
-def greek_name(letter: str) -> str:
-    """``"σ"`` → ``"sigma"``, ``"Δ"`` → ``"Delta"``."""
-    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
-    return name.title() if letter.isupper() else name
-
-
-GREEK = "ςαβγδεζηθικλμνξοπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _GREEK_LETTERS = {greek_name(letter): letter for letter in GREEK}
 
 

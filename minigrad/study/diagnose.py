@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.engine.value import Value
-from minigrad.study.faults import Fault, backward_fault, first_fault, forward_fault, not_finite
+from minigrad.study.faults import Fault, backward_fault, first_fault, forward_fault, is_spoiled
 from minigrad.study.layers import Layer, by_depth, dead_units, measured
 from minigrad.study.record import Record
+from minigrad.study.terminal import for_terminal
 from minigrad.study.text import number, numbers, shape_text
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ class Diagnosis:
         return "\n\n".join("\n  ".join(part) for part in parts if part)
 
     def __repr__(self) -> str:
-        return self.report()
+        return for_terminal(self.report())
 
     def _fault_report(self, fault: Fault, with_source: bool) -> list[str]:
         where = "Forward" if fault.phase in ("input", "forward") else "Backward"
@@ -130,9 +131,9 @@ class Diagnosis:
 
     def _damage(self) -> str:
         record = self.record
-        names = [record.root.name] if not_finite(record.root.value).any() else []
+        names = [record.root.name] if is_spoiled(record.root.value) else []
         for variable in record.variables:
-            if variable.is_leaf and not_finite(variable.grad).any():
+            if variable.is_leaf and is_spoiled(variable.grad):
                 names.append(str(record.gradient_name(variable)))
         return _some(names)
 
@@ -140,10 +141,10 @@ class Diagnosis:
         """An infinity or a NaN that was masked or saturated away before it could do harm."""
         for variable in self.record.variables:
             for node in _folded_nodes(self.record, variable.node):
-                if _is_spoiled(node._saved[0]):
+                if is_spoiled(node._saved[0]):
                     return self._harmless(forward_fault(self.record, node, node._saved[0]))
         for variable in reversed(self.record.variables):
-            if _is_spoiled(variable.grad):
+            if is_spoiled(variable.grad):
                 return self._harmless(backward_fault(self.record, [variable.node]))
         return []
 
@@ -203,10 +204,6 @@ def _folded_nodes(record: Record, node: Any) -> list[Any]:
     for user in found:
         found += [n for n in user._inputs if n is not None and n._op and n not in record._variables]
     return found
-
-
-def _is_spoiled(x: Any) -> bool:
-    return not math.isfinite(x) if isinstance(x, float) else bool(not_finite(x).any())
 
 
 def _at(fault: Fault, x: Any) -> str:

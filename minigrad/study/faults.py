@@ -6,6 +6,7 @@ So the search starts from the damage, and follows only the entries that did it.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from heapq import heappop, heappush
 from typing import Any, Literal, NamedTuple
@@ -66,16 +67,21 @@ def first_fault(record: Record) -> Fault | None:
     >>> first_fault(Record(mg.sqrt(x * x))).summary
     'the derivative of sqrt gave ∞'
     """
-    if not_finite(record.root.value).any():
+    if is_spoiled(record.root.value):
         return forward_fault(record, record.root.node, record.root.value)
     leaves = [v for v in record.variables if v.is_leaf and v.grad is not None]
-    spoiled = [leaf.node for leaf in leaves if not_finite(leaf.grad).any()]
+    spoiled = [leaf.node for leaf in leaves if is_spoiled(leaf.grad)]
     return backward_fault(record, spoiled) if spoiled else None
 
 
 def not_finite(x: Any) -> Any:
     """True for each infinity and NaN. A setting, such as an axis or a slice, has none."""
     return ~np.isfinite(x) if isinstance(x, float | np.floating | np.ndarray) else np.False_
+
+
+def is_spoiled(x: Any) -> bool:
+    """Whether there is an infinity or a NaN in ``x``."""
+    return not math.isfinite(x) if isinstance(x, float) else bool(not_finite(x).any())
 
 
 def hops(record: Record) -> list[Heard]:
@@ -90,6 +96,12 @@ def forward_fault(record: Record, start: Any, value: Any) -> Fault:
     waiting = [(-start._order, start, value)]
     while waiting:
         _, node, value = heappop(waiting)
+        if suspect := _only_suspect(node):
+            source, seen = suspect
+            if source not in spoiled:
+                heappush(waiting, (-source._order, source, seen))
+            spoiled[source] = np.True_
+            continue
         own = spoiled[node]  # the entries that no input accounts for
         for source, seen, passed in _passed_on(node, spoiled[node]):
             own = own & ~passed if node._op.elementwise else np.False_
@@ -107,6 +119,15 @@ def forward_fault(record: Record, start: Any, value: Any) -> Fault:
     return Fault("forward" if node._op else "input", node, record.owner(node), value, own)
 
 
+def _only_suspect(node: Any) -> tuple[Any, Any] | None:
+    """A shortcut for long graphs of scalars: the one input that is not finite, and its number."""
+    if node._op is _where or not all(isinstance(x, float | int) for x in node._saved):
+        return None
+    pairs = zip(node._inputs, node._saved[1:], strict=True)
+    suspects = [(source, seen) for source, seen in pairs if is_spoiled(seen)]
+    return suspects[0] if len(suspects) == 1 and suspects[0][0] is not None else None
+
+
 def _is_to_blame(node: Any, plain: Any, spoiled: Any) -> bool:
     """Whether an operand that is no Value brought in what spoiled these entries."""
     return bool((not_finite(plain) & (spoiled if node._op.elementwise else True)).any())
@@ -122,7 +143,7 @@ def _passed_on(node: Any, spoiled: Any) -> list[tuple[Any, Any, Any]]:
         return []
     out, *arguments = node._saved
     # A NaN that came in explains a NaN that goes out, whatever infinities came in beside it.
-    nans = [np.isnan(x) for x in arguments if not_finite(x).any()]
+    nans = [np.isnan(x) for x in arguments if is_spoiled(x)]
     explained = np.False_
     for nan in nans:
         explained = explained | (nan if node._op.elementwise else nan.any())
@@ -149,12 +170,14 @@ def backward_fault(record: Record, spoiled: list[Any]) -> Fault:
     causes, reached = [], set(spoiled)
     for target in (waiting := list(spoiled)):
         arrived = [(hop, _part(hop)) for hop in arriving[target]]
-        guilty = [(hop, part) for hop, part in arrived if not_finite(part).any()]
+        guilty = [(hop, part) for hop, part in arrived if is_spoiled(part)]
         for (node, position, upstream, given, *_), part in guilty:
-            if not_finite(upstream).any() and node not in reached:
+            if is_spoiled(upstream) and node not in reached:
                 reached.add(node)
                 waiting.append(node)
-            given = given if not_finite(given).any() else part
+            if is_spoiled(upstream) and not upstream.ndim:
+                continue  # it was only passed on
+            given = given if is_spoiled(given) else part
             came_in = not_finite(upstream)
             own = not_finite(given) & ~(came_in if _aligned(node, given) else came_in.any())
             if own.any():

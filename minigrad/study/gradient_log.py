@@ -15,7 +15,7 @@ from minigrad.nn.module import Module
 from minigrad.plots import chart
 from minigrad.study.text import norm
 
-_POINTS = 400  # on one curve
+_POINTS = 80  # on one curve: with more, the noise of mini-batches hides the trend
 _NAMED = 8  # curves in the legend
 _DASHES = ("-", "--", "-.", ":")
 

@@ -15,6 +15,7 @@ from minigrad.engine.value import Value, node
 from minigrad.study import text
 from minigrad.study.questions import Question
 from minigrad.study.record import Edge, Variable
+from minigrad.study.terminal import for_terminal
 
 Verdict = Literal["right", "wrong", "follows", "blank"]
 
@@ -80,7 +81,7 @@ class Marks:
             "Not answered": self._with("blank"),
         }
         lines += [f"{title}: {', '.join(found)}." for title, found in others.items() if found]
-        return "\n".join(lines)
+        return for_terminal("\n".join(lines))
 
     __repr__ = __str__
 

@@ -24,12 +24,14 @@ from minigrad.study.marking import BLANK, Marks, is_blank
 from minigrad.study.questions import Question, questions
 from minigrad.study.record import Record, Variable
 from minigrad.study.steps import notes_on
+from minigrad.study.terminal import for_terminal
 
 if TYPE_CHECKING:
     from minigrad.study.draw import Picture
 
 _DIGITS = 4
 _GIVEN_DIGITS = 6
+_ACROSS = 6
 _PARTS = {
     "Forward pass: work out each value.": ("value",),
     "Backward pass: write each rule, then put in the numbers.": ("local", "gradient"),
@@ -94,9 +96,12 @@ class Sheet:
         return Picture(self._record, title=self._title, blanks=self._blanks)
 
     def __str__(self) -> str:
-        return layout.as_text([self._title, *self._blocks], _DIGITS)
+        return for_terminal(self._text())
 
     __repr__ = __str__
+
+    def _text(self) -> str:
+        return layout.as_text([self._title, *self._blocks], _DIGITS)
 
     def markdown(self, picture: str | None = None) -> str:
         """The tables in Markdown, under the image at the address ``picture`` if there is one."""
@@ -123,7 +128,7 @@ class Sheet:
         stem = re.sub(r"[^\w-]", lambda sign: f"-{ord(sign[0]):x}", path.stem)
         image = path.with_name(f"{stem}-picture.{'svg' if kind == '.md' else 'pdf'}")
         if kind == ".txt":
-            content = f"{self}\n"
+            content = f"{self._text()}\n"
         else:
             self.picture.save(drafts.enter_context(replacing(image)))
             content = self.markdown(image.name) if kind == ".md" else self._illustrated(image.name)
@@ -138,8 +143,7 @@ class Sheet:
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        given = [row for f in self._given for row in _spread([f], f.value, _GIVEN_DIGITS)]
-        blocks: list[Block] = [Table(("given", "value"), given)]
+        blocks = _givens(self._given)
         for heading, kinds in _PARTS.items():
             asked = [question for question in self.questions if question.kind in kinds]
             if asked:
@@ -158,6 +162,17 @@ class Sheet:
         if worked.kind != "number" and not any(f.shape for f in rule.walk()) and worked != rule:
             rule = Formula("equation", (rule, worked))
         return _spread([*start, rule], question.answer, _DIGITS)
+
+
+def _givens(given: list[Formula]) -> list[Block]:
+    """The scalars side by side, and then the tensors."""
+    scalars = [f for f in given if not f.shape]
+    cells: list[_Cell] = [Formula("equation", (f, f.substituted(_GIVEN_DIGITS))) for f in scalars]
+    width = min(len(cells), _ACROSS) or 1
+    across = [(cells[i : i + width] + [""] * width)[:width] for i in range(0, len(cells), width)]
+    tensors = [row for f in given if f.shape for row in _spread([f], f.value, _GIVEN_DIGITS)]
+    tables = Table(["given", *[""] * (width - 1)], across), Table(("given", "value"), tensors)
+    return [table for table in tables if table.rows]
 
 
 def _spread(start: Sequence[_Cell], value: Any, digits: int) -> list[list[_Cell]]:

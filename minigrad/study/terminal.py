@@ -1,17 +1,26 @@
 """Printing where the encoding has no ∂, as in a pipe on Windows."""
 
 import re
+import sys
 import unicodedata
 from typing import TextIO
 
-from minigrad.cli.tokens import GREEK, RAISED, greek_name
 
+def greek_name(letter: str) -> str:
+    """``"σ"`` → ``"sigma"``, ``"Δ"`` → ``"Delta"``."""
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return name.title() if letter.isupper() else name
+
+
+GREEK = "ςαβγδεζηθικλμνξοπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
 _ASCII = str.maketrans(
     {
         **{letter: greek_name(letter) for letter in GREEK},
         **dict.fromkeys("−–—─", "-"),
+        **dict.fromkeys("÷⁄", "/"),
         **dict.fromkeys("·⋅⊙", "*"),
-        "∂": "d", "×": "x", "÷": "/", "⁄": "/", "←": "<-", "→": "->", "≤": "<=", "≥": ">=",
+        "∂": "d", "×": "x", "½": "(1/2)", "←": "<-", "→": "->", "≤": "<=", "≥": ">=",
         "≠": "!=", "∞": "inf", "√": "sqrt", "Σ": "sum", "ᵀ": ".T", "′": "'", "ŷ": "y_hat",
     }
 )  # fmt: skip
@@ -28,14 +37,10 @@ def in_ascii(text: str) -> str:
     return text.encode("ascii", "backslashreplace").decode()
 
 
-def can_show(text: str, stream: TextIO) -> bool:
-    encoding = stream.encoding or "utf-8"
-    return text.encode(encoding, "ignore").decode(encoding) == text
-
-
-def show(text: str, stream: TextIO) -> None:
-    """Print a text as it is or else wholly in ASCII, so that a symbol has one spelling."""
-    print(text if can_show(text, stream) else _realigned(text), file=stream, flush=True)
+def for_terminal(text: str, stream: TextIO | None = None) -> str:
+    """A text as it is if ``stream``, or else stdout, can encode it, and otherwise all in ASCII."""
+    encoding = getattr(stream or sys.stdout, "encoding", None) or "utf-8"
+    return text if text.encode(encoding, "ignore").decode(encoding) == text else _realigned(text)
 
 
 def _realigned(text: str) -> str:
