@@ -4,14 +4,18 @@ python docs/gallery.py [NAME ...] [--into FOLDER]
 """
 
 import argparse
+import shutil
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image  # comes with matplotlib
 
 import minigrad as mg
 from minigrad import Value, nn
+from minigrad.files import replacing
+from minigrad.study.gradient_log import GradientLog
 
 
 def neuron():
@@ -158,19 +162,46 @@ def blanks():
     return mg.draw(e, b, blanks=True)
 
 
+def gradient_log(path):
+    net = mg.FeedForwardNetwork(2, [8] * 5, seed=0)
+    X = np.random.default_rng(0).normal(size=(64, 2))
+    log = GradientLog(net)
+    net.fit(X, X[:, 0] * X[:, 1], epochs=200, callback=log)
+    log.plot(path)
+
+
+def frame(path):
+    with TemporaryDirectory() as folder:
+        shutil.copy(fan_out().frames(Path(folder, "step.png"))[7], path)
+
+
+def player(path):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1400, "height": 680})
+        page.set_content(neuron().player().html)
+        for _ in range(6):
+            page.keyboard.press("ArrowRight")
+        page.click("#v4")
+        page.screenshot(path=path)
+
+
+#: These return a picture, and those write a file.
 PICTURES = [
     *(neuron, fan_out, square, tensor_layer, network, units, scalar_network, vanishing),
     *(many_scalars, convolution, transformer, recurrent, fault, blanks),
 ]
+WRITERS = [gradient_log, frame, player]
 
 
 def shrink(path):
     """These pictures have few colours, and a palette makes them a third of the size."""
     with Image.open(path) as image:
-        small = image.convert("RGB").quantize(
-            128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
-        )
-    small.save(path, optimize=True)
+        small = image.convert("RGB")
+    small.thumbnail((1800, 1800), Image.Resampling.BOX)
+    small.quantize(128, Image.Quantize.MEDIANCUT).save(path, optimize=True)
 
 
 def main():
@@ -178,14 +209,18 @@ def main():
     parser.add_argument("names", nargs="*", help="by default, all")
     parser.add_argument("--into", type=Path, default=Path(__file__).parent / "pictures")
     arguments = parser.parse_args()
-    makers = {make.__name__.replace("_", "-"): make for make in PICTURES}
+    makers = {make.__name__.replace("_", "-"): make for make in PICTURES + WRITERS}
     if unknown := set(arguments.names) - set(makers):
         parser.error(f"no picture is named {unknown.pop()}; there are: {', '.join(makers)}")
     for name in arguments.names or makers:
-        path = arguments.into / f"{name}.png"
-        makers[name]().save(path)
-        shrink(path)
-        print(path)
+        make = makers[name]
+        with replacing(arguments.into / f"{name}.png") as draft:
+            if make in WRITERS:
+                make(draft)
+            else:
+                make().save(draft)
+            shrink(draft)
+        print(f"{name}.png")
 
 
 if __name__ == "__main__":

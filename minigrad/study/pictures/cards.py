@@ -23,7 +23,7 @@ from minigrad.study.pictures.markup import (
     table,
     wrapped,
 )
-from minigrad.study.pictures.scene import Box, Link, Scene, size, total
+from minigrad.study.pictures.scene import Box, Link, Scene, size
 from minigrad.study.pictures.sheet import Sheet, digraph
 from minigrad.study.text import factor, number, shape_text
 
@@ -131,7 +131,7 @@ def _box(sheet: Sheet, box: Box) -> str:
     head = "⚠ " * marked + wording.heading(box)
     if len(head) > _WIDTH + 4:  # a long formula reads best under its name
         head = wrapped(head.replace(" = ", " =\n", 1), _WIDTH + 4, 6)
-    colours = {"bgcolor": RED, "ink": "white"} if marked else {"bgcolor": PALE_GREY}
+    colours: dict[str, Any] = {"bgcolor": RED, "ink": "white"} if marked else {"bgcolor": PALE_GREY}
     wide: dict[str, Any] = {"colspan": 2}
     rows = [cell(head, bold=True, width=80, port="h", **wide | colours)]
     if box.kind == "rest":
@@ -198,7 +198,7 @@ def _card(sheet: Sheet, link: Link) -> str:
         if box.kind != "module":
             name = f"{len(link.edges):,} uses in {wording.name(box.face)}"
         rule = f"{wording.name(source)} receives"
-        band = wording.amount(total(e for e in link.edges if e.source is source))
+        band = wording.arithmetic([edge for edge in link.edges if edge.source is source])
     elif wording.is_product(edge):
         name, rule, band = edge.name.text, f"= {edge.local}", f"× {factor(edge.multiplier)}"
         if len(rule) <= 6 and rule != f"= {number(edge.multiplier)}":
@@ -211,7 +211,7 @@ def _card(sheet: Sheet, link: Link) -> str:
     name += wording.which_use(edge) if edge else ""
     mark = wording.step_mark(scene, link.result.face)
     rows = [
-        cell(wrapped(f"{mark} {name}", _WIDTH), ink=BLUE, port="h"),
+        cell(f"{mark} {wrapped(name, _WIDTH)}", ink=BLUE, port="h"),
         cell(wrapped(rule, _WIDTH), f"{link.key}-rule", ink=BLUE),
     ]
     if edge is not None and edge.notes and not sheet.blanks:
@@ -221,7 +221,7 @@ def _card(sheet: Sheet, link: Link) -> str:
     dark = (scene.on_path(link) or not scene.wrt) and not sheet.blanks  # ink needs pale paper
     ink, paper = ("white", BLUE) if dark else (BLUE, LIGHT_BLUE)
     key = f"{link.key}-factor"
-    rows.append(cell(wrapped(band, _WIDTH), key, port="g", ink=ink, bgcolor=paper, bold=dark))
+    rows.append(cell(wrapped(band, _WIDTH + 4), key, port="g", ink=ink, bgcolor=paper, bold=dark))
     return table(rows, bgcolor=PALE_BLUE)
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import heapq
 from collections import deque
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any
 
 from minigrad.engine.value import Value
 from minigrad.study.pictures import modules
+from minigrad.study.pictures.rows import in_pairs, in_runs, without_leaves
 from minigrad.study.pictures.scene import Box, Link, Scene, largest, links_among, size
-from minigrad.study.record import Record, Variable
+from minigrad.study.record import Record
+from minigrad.study.variables import Variable
 
 #: What still reads well on a slide: boxes with cards, columns of those, and rows.
 BOXES, COLUMNS, TENSOR_COLUMNS, ROWS = 32, 8, 6, 48
@@ -61,8 +62,8 @@ class Folder:
         """Cards where they fit, rows for what is deep, and cards again for a mass of scalars."""
         if self._fits(budget):
             return "graph"
-        narrow = len(self.variables) <= 6 * _depth(self.variables)
-        return "layers" if narrow or any(v.shape for v in self.computed[:ROWS]) else "graph"
+        tensors = any(variable.shape for variable in self.computed[:ROWS])
+        return "layers" if tensors or len(self.variables) <= 6 * _depth(self.variables) else "graph"
 
     def _fits(self, budget: int | None) -> bool:
         if len(self.variables) > (budget or BOXES):
@@ -137,17 +138,18 @@ class Folder:
         """A row for each stage. Parameters are listed in the rows that use them."""
         wrt, most = self.record.wrt, budget or ROWS
         stages = self._by_module(2 * most, budget or ENOUGH)
-        rows = _without_leaves(stages, wrt)
-        if len(rows) > (budget or ROWS // 2):
-            before, rows = len(rows), _in_pairs(rows, wrt)
-            self.said += ["A row with two variables shows the second."] * (len(rows) < before)
+        rows = without_leaves(stages, wrt)
+        if (budget or ROWS // 2) < len(rows) <= 2 * most:
+            rows = in_pairs(rows, wrt)
         if len(rows) > most:
-            rows = _in_runs(rows, budget or ROWS * 2 // 3, {wrt, self.marked} - {None})
+            rows = in_runs(rows, budget or ROWS * 2 // 3, {wrt, self.marked} - {None})
             inside = sum(len(row.members) for row in rows if row.kind == "run")
             self.said.append(
                 f"{inside:,} variables are folded into runs, each shown by its last. "
                 "max_nodes= or focus= shows more."
             )
+        if any(row.kind == "pair" for row in rows):
+            self.said.append("A row with two variables shows the second.")
         return Scene(self.record, wrt, rows, links_among(rows), self.said)
 
 
@@ -160,9 +162,9 @@ def _depth(variables: list[Variable]) -> int:
     depths: dict[Variable, int] = {}
     for variable in reversed(variables):
         below = depths.setdefault(variable, 1) + 1
-        for source in variable.inputs:
-            if depths.get(source, 0) < below:
-                depths[source] = below
+        for edge in variable.outgoing:
+            if depths.get(edge.source, 0) < below:
+                depths[edge.source] = below
     return max(depths[variable] for variable in variables)
 
 
@@ -198,51 +200,3 @@ def _near_root(root: Box, home: dict[Variable, Box], count: int, levels: int) ->
                 inputs = {home[v]: None for m in box.members for v in m.inputs if v in home}
                 waiting += [(source, level + 1) for source in inputs]
     return near
-
-
-def _without_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
-    """Of the leaves, keep the first inputs, ``wrt``, and a few that several rows share."""
-    rows = [box for box in boxes if not box.face.is_leaf]
-    home = {member: row for row in rows for member in row.members}
-    first = {v for member in rows[0].members for v in member.inputs} if rows else set()
-    top: list[Box] = []
-    for box in boxes:
-        leaf = box.face
-        if not leaf.is_leaf:
-            continue
-        shared = len(leaf.incoming) > 1 and len({home.get(e.result) for e in leaf.incoming}) > 1
-        if leaf is wrt and leaf.incoming and not shared and leaf.incoming[0].result in home:
-            rows.insert(rows.index(home[leaf.incoming[0].result]), box)
-        elif leaf is wrt or (len(top) < 6 and (shared or (leaf in first and leaf.grad is None))):
-            top.append(box)
-    return top + rows
-
-
-def _in_pairs(rows: list[Box], wrt: Variable | None) -> list[Box]:
-    """Join an activation to its input, and an unnamed result to the one row that uses it."""
-    joined = rows[:1]
-    for row in rows[1:]:
-        last, edges = joined[-1], joined[-1].face.incoming
-        private = len(edges) == len(row.members) == 1 and edges[0].result is row.face
-        free = private and last.kind != "pair" and not last.face.is_leaf and last.face is not wrt
-        activation = free and len(row.face.inputs) == 1 and edges[0].is_elementwise
-        if activation or (free and last.face.generated and last.module is row.module is None):
-            joined[-1] = Box(last.members + row.members, "pair", path=last.path, parts=(last, row))
-        else:
-            joined.append(row)
-    return joined
-
-
-def _in_runs(rows: list[Box], count: int, kept: set[Variable | None]) -> list[Box]:
-    """Fold stretches of equal length, so that a trend stays visible. The ends stay as they are."""
-    ends = min(3, (count - 2) // 4)
-    alone = {*rows[:ends], *rows[-ends - 1 :], *(r for r in rows if not kept.isdisjoint(r.members))}
-    # A row that stands alone may cut a stretch in two.
-    length = -(-len(rows) // max(1, count - len(alone) - len(kept)))
-    runs = []
-    for _, numbered in groupby(
-        enumerate(rows), lambda r: r[1] if r[1] in alone else r[0] // length
-    ):
-        run = [row for _, row in numbered]
-        runs.append(run[0] if len(run) == 1 else Box([v for r in run for v in r.members], "run"))
-    return runs

@@ -25,8 +25,8 @@ from minigrad.study.pictures.markup import (
 )
 from minigrad.study.pictures.scene import Box, Link, size, total
 from minigrad.study.pictures.sheet import Sheet
-from minigrad.study.record import Edge, Variable
 from minigrad.study.text import number, shape_text
+from minigrad.study.variables import Edge, Variable
 
 if TYPE_CHECKING:
     from graphviz import Digraph
@@ -45,7 +45,7 @@ class Row(NamedTuple):
 def draw_layers(sheet: Sheet) -> Digraph:
     scene = sheet.scene
     tensors = any(box.face.shape for box in scene.boxes)
-    rows = [_row(sheet, box) for box in scene.boxes]
+    rows = [_row(sheet, box, tensors) for box in scene.boxes]
     listed = "gradient to its inputs" if any(row.parameters for row in rows) else ""
     header = Row(
         "module" * any(row.module for row in rows),
@@ -82,10 +82,10 @@ def _legend(sheet: Sheet) -> str:
     return f"Bars: the size of the gradient of {root} by each row, on a log scale.{thick}"
 
 
-def _row(sheet: Sheet, box: Box) -> Row:
+def _row(sheet: Sheet, box: Box, tensors: bool) -> Row:
     face = box.face
     heading = "⚠ " * (sheet.fault in box.members) + wording.heading(box)
-    value = shape_text(face.shape) if face.shape else number(face.value)
+    value = shape_text(face.shape) if face.shape else "= " * tensors + number(face.value)
     gradient = "" if face.grad is None else _magnitude(face.grad)
     return Row(
         clipped(box.path, 28),
@@ -103,14 +103,14 @@ def _magnitude(gradient: Any) -> str:
 def _parameters(sheet: Sheet, box: Box) -> str:
     """What this row sends back to leaves."""
     sent: dict[Variable, list[Edge]] = {}
-    for member in box.members:
+    for member in box.members if box.kind != "run" else []:
         for edge in sorted(member.outgoing, key=lambda edge: edge.source.node._order):
             if edge.source.is_leaf:
                 sent.setdefault(edge.source, []).append(edge)
     if len(sent) > 3:
         return f"all {len(sent):,}: {sheet.answer(number(size(*map(total, sent.values())), 3))}"
-    prefix = box.path + "."
-    names = (clipped(leaf.name.removeprefix(prefix).replace("\n", "↵"), 24) for leaf in sent)
+    paths = (leaf.name.removeprefix(f"{box.path}.").replace("\n", "↵") for leaf in sent)
+    names = (path if len(path) <= 18 else f"…{path[-17:]}" for path in paths)
     amounts = (sheet.answer(_magnitude(total(edges))) for edges in sent.values())
     return ",   ".join(map("{}: {}".format, names, amounts))
 

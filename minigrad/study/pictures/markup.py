@@ -6,6 +6,7 @@ import textwrap
 import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from minigrad.study.text import printable
 
@@ -28,11 +29,13 @@ def clipped(text: str, length: int) -> str:
 def wrapped(text: str, width: int, lines: int = 4) -> str:
     """Break long lines at spaces, though not inside short brackets, and give up after a few."""
     text = printable(text[: 2 * width * lines])
+    text = re.sub(rf"\S{{{width},}}", lambda found: found[0].replace("·", "· "), text)
     text = re.sub(r"\([^()]{1,20}\)", lambda found: found[0].replace(" ", "\0"), text)
     pieces = [
         piece.replace("\0", " ")
         for line in text.split("\n")
-        for piece in textwrap.wrap(line, width, break_on_hyphens=False) or [""]
+        for piece in textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+        or [""]
     ]
     return "\n".join(pieces[:lines]) + (" …" if len(pieces) > lines else "")
 
@@ -95,7 +98,7 @@ class Pen:
         font = _attributes({"color": ink, "point-size": size})
         return holder(f"<FONT{font}>{content}</FONT>", **attributes, **self.tag(key))
 
-    def tag(self, key: str | None) -> dict[str, object]:
+    def tag(self, key: str | None) -> dict[str, Any]:
         # Graphviz writes a cell's id only if the cell has a tooltip.
         return {"id": key, "tooltip": " "} if key and self.tagged else {}
 

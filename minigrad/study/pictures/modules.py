@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from minigrad.study.pictures.scene import Box
-from minigrad.study.record import Variable
+from minigrad.study.variables import Variable
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ def find_calls(computed: list[Variable]) -> list[Call]:
     times = [variable.node._order for variable in computed]
     outermost: list[Call] = []
     for last, variable in enumerate(computed):
-        for module, began in getattr(variable.node, "_calls", ()):
+        for module, began in variable.node._calls:
             call = Call(module, bisect_right(times, began), last + 1)
             while outermost and outermost[-1].start >= call.start:
                 call.inner.append(outermost.pop())

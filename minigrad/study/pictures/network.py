@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigrad.study.pictures.markup import clipped
-from minigrad.study.record import Record, Variable
+from minigrad.study.record import Record
+from minigrad.study.variables import Variable
 
 MOST_UNITS, MOST_LAYERS = 16, 8
 _NOT_ACTIVATIONS = ("power", "square", "abs", "log", "add", "subtract", "multiply", "divide")
@@ -53,7 +54,9 @@ class Network:
         return array.reshape(self.rows, -1)[self.row, unit]
 
     def name(self, column: int, unit: int) -> str:
-        return f"{clipped(self.columns[column].name, 9)}[{unit}]"
+        variable = self.columns[column]
+        usual = "x" if column == 0 else "y" if column == len(self.layers) else f"h{column}"
+        return f"{usual if variable.generated else clipped(variable.name, 9)}[{unit}]"
 
     def delta(self, column: int, unit: int) -> Any:
         return self.at(self.layers[column - 1].net.grad, unit)
@@ -69,6 +72,8 @@ def _layer_at(variable: Variable) -> Layer | None:
     transposed = op.name == "matmul" and len(weight.shape) == 2
     if op.name == "matmul" and not transposed:  # W @ x
         x, weight = weight, x
+    if op_name(weight) in ("transpose", "swapaxes") and len(weight.shape) == 2:  # x @ W.T
+        weight, transposed = weight.inputs[0], not transposed
     if len(weight.shape) != 2 or not weight.is_leaf or variable.grad is None:
         return None
     net = variable

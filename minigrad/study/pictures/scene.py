@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from minigrad.study.record import Edge, Record, Variable
+from minigrad.study.record import Record
 from minigrad.study.text import norm
+from minigrad.study.variables import Edge, Variable
+
+#: So many contributions to one tensor are measured, at most.
+MOST_MEASURED = 1000
 
 
 @dataclass(eq=False)
@@ -39,7 +43,7 @@ class Link:
 
     result: Box
     source: Box
-    edges: list[Edge] = field(default_factory=list)  # none if the source is a constant
+    edges: list[Edge] = field(default_factory=list)  # none if the source is used as a constant
     key: str = ""
 
     @property
@@ -86,31 +90,34 @@ def links_among(
     home = {member: box for box in boxes for member in box.members}
     links: dict[tuple[Box, Box, Edge | None], Link] = {}
     for box in boxes:
+        # The two edges of x·x stay apart, but not a hundred of them.
+        uses = Counter(edge.source for edge in box.face.outgoing if box.kind == "variable")
         for member in box.members:
-            uses = Counter(edge.source for edge in member.outgoing)
             for edge in member.outgoing:
                 source = home.get(edge.source) or elsewhere(box, edge.source)
                 if source and source is not box:
-                    # The two edges of x·x stay apart, but not a hundred of them.
-                    apart = (
-                        box.kind == "variable" and source.kind != "rest" and uses[edge.source] <= 4
-                    )
+                    apart = 0 < uses[edge.source] <= 4 and source.kind != "rest"
                     ends = (box, source, edge if apart else None)
                     links.setdefault(ends, Link(box, source)).edges.append(edge)
-            for variable in member.inputs:
-                if variable.grad is None and home.get(variable, box) is not box:
+            reached = {edge.source for edge in member.outgoing}
+            for variable in member.inputs if box.kind != "run" else []:
+                if variable not in reached and home.get(variable, box) is not box:
                     links.setdefault((box, home[variable], None), Link(box, home[variable]))
     return list(links.values())
 
 
 @np.errstate(all="ignore")
-def total(edges: Iterable[Edge]) -> Any:
+def total(edges: Sequence[Edge]) -> Any:
     """What these edges, which end at one variable, contribute together."""
+    if len(edges) == len(edges[0].source.incoming):
+        return edges[0].source.grad
     return sum(edge.contribution for edge in edges)
 
 
 def largest(edges: list[Edge], count: int) -> list[Edge]:
     """The edges that contribute most, in the order of the backward pass."""
+    if edges and edges[0].source.shape:  # each of n reads of an entry would cost n to measure
+        edges = edges[:MOST_MEASURED]
     kept = heapq.nlargest(count, edges, key=lambda edge: size(edge.contribution))
     return sorted(kept, key=lambda edge: edge.order)
 

@@ -9,9 +9,9 @@ from minigrad.study.pictures import wording
 from minigrad.study.pictures.markup import clipped
 from minigrad.study.pictures.scene import Box, Link, Scene
 from minigrad.study.pictures.sheet import CHAIN
-from minigrad.study.record import Edge, Variable
 from minigrad.study.steps import Steps
 from minigrad.study.text import factor, is_tiny, number, numbers
+from minigrad.study.variables import Edge, Variable
 
 _MOST_LINES = 8
 

@@ -20,8 +20,8 @@ from minigrad.study.pictures.markup import (
     wrapped,
 )
 from minigrad.study.pictures.scene import Scene, largest, total
-from minigrad.study.record import Edge, Variable
 from minigrad.study.text import factor, number
+from minigrad.study.variables import Edge, Variable
 
 if TYPE_CHECKING:
     from graphviz import Digraph

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from minigrad.study.pictures import wording
 from minigrad.study.pictures.network import Network, op_name
 from minigrad.study.pictures.script import Notes, Step, at_most
 from minigrad.study.text import factor, number
@@ -63,7 +64,7 @@ def unit_notes(network: Network) -> Notes:
     for column, layer in enumerate(network.layers, 1):
         for unit in range(network.widths[column]):
             name = network.name(column, unit)
-            arriving = f"{layer.out.record.gradient_name(layer.out)}[{unit}]"
+            arriving = f"∂{wording.name(layer.out.record.root)}/∂{name}"
             lines = [arriving]
             if column < len(network.layers) and len(layer.out.incoming) == 1:
                 after = network.layers[column]

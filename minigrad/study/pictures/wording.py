@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.study.pictures.markup import clipped
-from minigrad.study.pictures.scene import Box, Link, Scene, size, total
-from minigrad.study.record import Edge, Variable
+from minigrad.study.pictures.scene import MOST_MEASURED, Box, Link, Scene, size, total
 from minigrad.study.text import factor, is_tiny, number, shape_text
+from minigrad.study.variables import Edge, Variable
 
 _LONGEST_NAME = 120
 
@@ -98,15 +98,22 @@ def is_product(edge: Edge) -> bool:
 
 
 def which_use(edge: Edge) -> str:
-    """Tells apart the edges of a formula that uses one variable twice, as x·x does."""
+    """Tells apart the edges of a formula that uses one variable twice, as x·x does.
+
+    The root's own edge needs a word too, where it is only one part of the gradient of that name.
+    """
     twins = [other for other in edge.result.outgoing if other.source is edge.source]
-    return f" (use {twins.index(edge) + 1})" if len(twins) > 1 else ""
+    if len(twins) > 1:
+        return f" (use {twins.index(edge) + 1})"
+    return " (direct)" * (edge.result is edge.result.record.root and len(edge.source.incoming) > 1)
 
 
 def arithmetic(edges: Sequence[Edge]) -> str:
     """What some edges into one variable give, with the working where there is one."""
     if len(edges) == 1 and is_product(edge := edges[0]):
         return f"{factor(edge.upstream)} × {factor(edge.multiplier)} = {number(edge.contribution)}"
+    if len(edges) > MOST_MEASURED and edges[0].source.shape:
+        return "…"
     return amount(total(edges))
 
 
@@ -145,7 +152,5 @@ def meaning(scene: Scene, wrt: Variable) -> str:
     if wrt.grad == 0:
         return f"To first order, {name(root)} does not change with {name(wrt)}."
     moves = "rises" if wrt.grad > 0 else "falls"
-    return (
-        f"Raise {name(wrt)} by a small ε and {name(root)} {moves} "
-        f"by about {number(abs(wrt.grad))}·ε."
-    )
+    change = f"{number(abs(wrt.grad))}·ε".removeprefix("1·")
+    return f"Raise {name(wrt)} by a small ε and {name(root)} {moves} by about {change}."

@@ -1,0 +1,180 @@
+"""The step-through page, in a real browser, and the same steps as frames."""
+
+import re
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from drawing import fan_out, neuron
+
+import minigrad as mg
+from minigrad import Value
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("needs chromium on PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a page from a file, and checks afterwards that it neither failed nor loaded more."""
+    page, problems, requests = browser.new_page(offline=True), [], []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+    path = tmp_path / "page.html"
+
+    def open_page(html):
+        path.write_text(html, encoding="utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert not problems
+    assert set(requests) == {path.as_uri()}
+
+
+def visible(page):
+    script = """all => all.filter(text => getComputedStyle(text).visibility == "visible")
+                          .map(text => text.textContent.trim())"""
+    return page.eval_on_selector_all("svg text", script)
+
+
+def test_keys_step_forward_and_then_backward(opened):
+    page = opened(neuron().player().html)
+    assert "1.5" in visible(page)
+    assert not any(re.search("0.6225|0.1331|0.235", text) for text in visible(page))
+    seen = []
+    while page.is_enabled("#next"):
+        page.keyboard.press("ArrowRight")
+        seen.append((page.inner_text("#heading"), page.inner_text("#lines"), visible(page)))
+    assert [heading for heading, *_ in seen] == [
+        *("Compute z", "Compute y", "Compute E", "Start at E", "❶ From E back to y"),
+        *("❷ From y back to z", "❸ From z back to b", "❸ From z back to w", "The gradient of w"),
+    ]
+    assert seen[0][1] == "z = w·x + b\n= 0.5·1.5 + (−0.25)\n= 0.5"
+    assert seen[5][1].endswith("= (−0.3775) × 0.235 = −0.08872")
+    assert ["∂E/∂z = −0.08872" in texts for *_, texts in seen] == [False] * 5 + [True] * 4
+    assert len(seen[-1][2]) == page.locator("svg text").count()
+    page.keyboard.press("ArrowLeft")
+    assert visible(page) == seen[-2][2]
+    page.keyboard.press("Home")
+    assert page.inner_text("#count") == "1 / 10"
+
+
+def test_buttons_step_and_play(opened):
+    page = opened(fan_out().player().html)
+    page.clock.install()
+    page.click("#last")
+    page.click("#back")
+    assert page.inner_text("#lines").endswith("∂L/∂x = 9 + 30 = 39")
+    page.click("#first")
+    page.click("#next")
+    page.click("#play")
+    page.clock.run_for(3100)
+    page.keyboard.press(" ")
+    page.clock.run_for(5000)
+    assert page.inner_text("#count") == "5 / 10"
+    page.keyboard.press(" ")
+    page.clock.run_for(60_000)
+    assert (page.inner_text("#count"), page.inner_text("#play")) == ("10 / 10", "Play")
+
+
+def test_a_click_gives_the_chain_rule_and_a_drag_pans(opened):
+    page = opened(neuron().player().html)
+    box = page.locator("#v0")
+    start = box.bounding_box()
+    box.hover()
+    page.mouse.down()
+    page.mouse.move(start["x"] + start["width"] / 2 + 200, start["y"] + start["height"] / 2)
+    page.mouse.up()
+    assert box.bounding_box()["x"] == pytest.approx(start["x"] + 200, abs=3)
+    assert page.is_hidden("#note")
+    page.keyboard.press("+")
+    assert box.bounding_box()["width"] == pytest.approx(1.3 * start["width"], rel=0.02)
+    page.mouse.wheel(0, 400)
+    page.wait_for_function("w => v0.getBoundingClientRect().width < w", arg=start["width"])
+    page.click("#fit")
+    assert box.bounding_box() == pytest.approx(start)
+    box.click()
+    assert page.inner_text("#chain").splitlines() == [
+        "∂E/∂w = ∂E/∂y · ∂y/∂z · ∂z/∂w",
+        "= (y − t) · y(1 − y) · x",
+        "= (−0.3775) · 0.235 · 1.5",
+        "= −0.1331",
+    ]
+
+
+def test_two_players_in_a_notebook_keep_apart(opened):
+    inline = neuron().player()._repr_html_()
+    page = opened(f"<meta charset='utf-8'>{inline}{inline}")
+    first, second = (page.frame_locator("iframe").nth(i) for i in range(2))
+    second.locator("#next").click()
+    page.keyboard.press("ArrowRight")
+    assert second.locator("#count").inner_text() == "3 / 10"
+    assert first.locator("#count").inner_text() == "1 / 10"
+
+
+def test_labels_stay_text(opened):
+    label = "</script><b>$svg&amp;"
+    x = Value(2.0, label)
+    page = opened(mg.draw(mg.sin(x), x, title=f"</title>{label}").player().html)
+    page.click("#v0")
+    assert page.title() == f"</title>{label}"
+    assert label in visible(page)
+    assert page.inner_text("#lines") == f"{label} = 2"
+    assert label in page.inner_text("#chain")
+    assert page.locator("b").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "box"),
+    [
+        ({"view": "layers"}, "#v3"),
+        ({"view": "units"}, "#u1_0"),
+        ({"view": "graph", "max_nodes": 6}, "#v0"),
+    ],
+)
+def test_each_view_plays_to_the_whole_picture(opened, options, box):
+    net = mg.FeedForwardNetwork(2, [3, 2], seed=0)
+    page = opened(mg.draw(net.loss(np.eye(2), [1, 0]), net.layers[0].bias, **options).player().html)
+    everything = page.locator("svg text").count()
+    assert len(visible(page)) < everything
+    page.keyboard.press("End")
+    assert len(visible(page)) == everything
+    page.click(box)
+    assert "∂E/∂" in page.inner_text("#chain")
+
+
+@pytest.mark.parametrize("view", ["graph", "layers"])
+def test_frames_reveal_the_steps_and_nothing_moves(tmp_path, view):
+    paths = fan_out(view=view).frames(tmp_path / "slides" / "step.svg")
+    assert sorted((tmp_path / "slides").iterdir()) == paths
+    assert [path.name for path in paths] == [f"step-{i:02}.svg" for i in range(1, 11)]
+    places, inked = [], []
+    for path in paths:
+        svg = ElementTree.parse(path).getroot()
+        boxes = [g for g in svg.findall(".//{*}g[@class='node']") if g.get("id")[0] in "ve"]
+        texts = [text for box in boxes for text in box.findall("{*}text")]
+        places.append((svg.get("viewBox"), [(text.get("x"), text.get("y")) for text in texts]))
+        inked.append(" ".join(text.text for text in texts if text.get("fill") != "transparent"))
+    assert all(place == places[0] for place in places)
+    assert ["45" in text for text in inked] == [False] * 3 + [True] * 7
+    assert ["39" in text for text in inked] == [False] * 8 + [True] * 2
+
+
+def test_frames_that_cannot_all_be_written_replace_none(tmp_path):
+    (tmp_path / "s-01.dot").write_text("old")
+    (tmp_path / "s-05.dot").mkdir()
+    with pytest.raises(OSError, match="folder"):
+        fan_out().frames(tmp_path / "s.dot")
+    assert (tmp_path / "s-01.dot").read_text() == "old"
+    assert len(list(tmp_path.iterdir())) == 2
