@@ -15,7 +15,6 @@ from PIL import Image  # comes with matplotlib
 import minigrad as mg
 from minigrad import Value, nn
 from minigrad.files import replacing
-from minigrad.study.gradient_log import GradientLog
 
 
 def neuron():
@@ -165,7 +164,7 @@ def blanks():
 def gradient_log(path):
     net = mg.FeedForwardNetwork(2, [8] * 5, seed=0)
     X = np.random.default_rng(0).normal(size=(64, 2))
-    log = GradientLog(net)
+    log = mg.GradientLog(net)
     net.fit(X, X[:, 0] * X[:, 1], epochs=200, callback=log)
     log.plot(path)
 

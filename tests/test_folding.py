@@ -153,6 +153,14 @@ def test_a_fault_is_never_folded_away(view):
     assert any(box[0].startswith("⚠ bad") for box in shown(mg.draw(y, view=view)))
 
 
+def test_few_variables_with_very_many_edges_are_folded():
+    h = [Value(0.1 * i) for i in range(6)]
+    for _ in range(4):
+        h = [mg.tanh(sum(h)).named("h") for _ in h]
+    assert mg.draw(sum(h)).source.count("-card") <= 64
+    assert mg.draw(sum(h), max_nodes=40).source.count("-card") == 4 * 36 + 6
+
+
 def test_many_uses_of_one_input_are_one_card():
     x = Value(1.0)
     y = mg.stack([x] * 30).sum()

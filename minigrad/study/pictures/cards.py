@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from graphviz import Digraph
 
 _WIDTH = 26  # characters on a line of a box or card
+_MANY = 300  # links
 _LISTED = 6  # contributions that a fork lists
 
 
@@ -46,6 +47,8 @@ def draw_cards(sheet: Sheet) -> Digraph:
         graph.graph_attr.update(ranksep="0.35", splines="line")
     else:
         graph.graph_attr.update(ranksep=f"{min(0.3 + 0.18 * fan, 1.4):.2f}")
+    if len(scene.links) > _MANY:  # settle for a quick layout
+        graph.graph_attr.update(nslimit="0.5", mclimit="0.1", splines="line")
     legend = [holder(_legend(sheet)), *sheet.remarks()]
     with (
         _over(graph, "legend", legend) as outer,

@@ -14,8 +14,8 @@ from minigrad.study.pictures.scene import Box, Link, Scene, largest, links_among
 from minigrad.study.record import Record
 from minigrad.study.variables import Variable
 
-#: What still reads well on a slide: boxes with cards, columns of those, and rows.
-BOXES, COLUMNS, TENSOR_COLUMNS, ROWS = 32, 8, 6, 48
+#: What still reads well on a slide: boxes, the cards between them, their columns, and rows.
+BOXES, CARDS, COLUMNS, TENSOR_COLUMNS, ROWS = 32, 64, 8, 6, 48
 #: Modules are opened until a picture has this many boxes.
 ENOUGH = 12
 
@@ -68,6 +68,8 @@ class Folder:
     def _fits(self, budget: int | None) -> bool:
         if len(self.variables) > (budget or BOXES):
             return False
+        if budget is None and len(links_among([Box([v]) for v in self.variables])) > CARDS:
+            return False
         columns = TENSOR_COLUMNS if any(v.shape for v in self.variables) else COLUMNS
         return budget is not None or _depth(self.variables) <= columns
 
@@ -101,7 +103,9 @@ class Folder:
         else:
             boxes = _with_own_leaves(self._by_module(most, min(ENOUGH, most // 3)), wrt)
         if len(boxes) <= most:
-            return Scene(self.record, wrt, boxes, links_among(boxes), self.said)
+            links = links_among(boxes)
+            if budget or len(links) <= CARDS:
+                return Scene(self.record, wrt, boxes, links, self.said)
         return self._budgeted(boxes, budget)
 
     def _budgeted(self, boxes: list[Box], budget: int | None) -> Scene:
@@ -120,6 +124,8 @@ class Folder:
             far = [home[self.marked], *far][: room + 1]
         near = _near_root(boxes[-1], home, budget - 1 - len(far) if budget else 7, budget or 2)
         kept = {*near, *far}
+        if len(kept) == len(boxes):
+            return Scene(self.record, wrt, boxes, links_among(boxes), self.said)
         rest = Box([v for box in boxes if box not in kept for v in box.members], "rest")
         shown = [box for box in boxes if box in kept]
         links = links_among(shown, lambda box, v: rest if box in near and v in home else None)
