@@ -7,9 +7,10 @@ VOCABULARY = 64
 
 def _conv_net(nn, size, **dtype):
     _, channels, side, first, second, kernel, _ = size
+    half = kernel // 2
     return nn.Sequential(
-        nn.Conv2d(channels, first, kernel, padding=kernel // 2, **dtype), nn.ReLU(), nn.MaxPool2d(2),
-        nn.Conv2d(first, second, kernel, padding=kernel // 2, **dtype), nn.ReLU(), nn.MaxPool2d(2),
+        nn.Conv2d(channels, first, kernel, padding=half, **dtype), nn.ReLU(), nn.MaxPool2d(2),
+        nn.Conv2d(first, second, kernel, padding=half, **dtype), nn.ReLU(), nn.MaxPool2d(2),
         nn.Flatten(), nn.Linear(second * (side // 4) ** 2, 10, **dtype),
     )  # fmt: skip
 
@@ -17,7 +18,9 @@ def _conv_net(nn, size, **dtype):
 def _images(size):
     batch, channels, side, *_, dtype = size
     rng = np.random.default_rng(0)
-    return rng.normal(size=(batch, channels, side, side)).astype(dtype), rng.integers(10, size=batch)
+    return rng.normal(size=(batch, channels, side, side)).astype(dtype), rng.integers(
+        10, size=batch
+    )
 
 
 def _transformer(nn, size, positions, mask, **dtype):

@@ -42,7 +42,7 @@ def minigrad(mode, sizes, batch, dtype):
     import minigrad as mg
 
     parameters, x, y = _start(sizes, batch, dtype)
-    model = _model(mg.nn, sizes, dtype=dtype)
+    model = mg.nn.MLP(sizes[0], sizes[1:], activation="tanh", dtype=dtype)
     model.load_state_dict(dict(zip(model.state_dict(), parameters, strict=True)))
     optimizer = mg.optim.SGD(model.parameters(), LR)
     if mode == "eager":

@@ -52,11 +52,16 @@ def _small(sizes, batch, over_jax):
 
 def _large(sizes, batch, threads=1):
     targets = [Target("eager", ("products",), 1 / 1.35), Target("jit", ("products",), 1 / 1.15)]
-    return _dense((sizes, batch, "float32"), ("torch", "products"), targets * (threads == 1), threads)
+    return _dense(
+        (sizes, batch, "float32"), ("torch", "products"), targets * (threads == 1), threads
+    )
 
 
 def _deep(kind, name, size, speed, threads=1):
-    entries = {"eager": ("deep", f"{kind}_minigrad", size), "torch": ("deep", f"{kind}_torch", size)}
+    entries = {
+        "eager": ("deep", f"{kind}_minigrad", size),
+        "torch": ("deep", f"{kind}_torch", size),
+    }
     name += f", batch {size[0]}, {size[-1]}" + ", two threads" * (threads > 1)
     return Workload(name, entries, [Target("eager", ("torch",), speed)], threads)
 
@@ -80,7 +85,9 @@ def _fit(sizes, rows):
 
 def _hessian(n):
     entries = {"eager": ("whole", "hessian", ("minigrad", n))}
-    entries |= {p: ("whole", "hessian", (p, n)) for p in ("autograd", "torch.func", "jax", "jax.jit")}
+    entries |= {
+        p: ("whole", "hessian", (p, n)) for p in ("autograd", "torch.func", "jax", "jax.jit")
+    }
     name = f"Hessian of Rosenbrock, {n} variables"
     return Workload(name, entries, [Target("eager", ("autograd",), 3)])
 
@@ -101,4 +108,10 @@ WORKLOADS = [
 ]  # fmt: skip
 
 #: The smaller size of each job in growth.py
-GROWTH = {"nodes": 30_000, "reads of v[i]": 10_000, "rows": 5000, "steps": 300, "compiled nodes": 3000}
+GROWTH = {
+    "nodes": 30_000,
+    "reads of v[i]": 10_000,
+    "rows": 5000,
+    "steps": 300,
+    "compiled nodes": 3000,
+}

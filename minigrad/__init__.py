@@ -10,8 +10,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from minigrad import ops
-from minigrad.engine.modes import debug, no_grad
-from minigrad.engine.value import Value, constant
+from minigrad.engine.modes import debug as debug, no_grad as no_grad
+from minigrad.engine.value import Value as Value, constant as constant
 from minigrad.ops import *  # noqa: F403
 
 __version__ = "0.1.0"
@@ -26,6 +26,7 @@ _LAZY = {
     "study.draw": "draw",
     "study.worksheet": "worksheet",
     "study.diagnose": "diagnose",
+    "study.gradient_log": "GradientLog",
     "models": "Neuron FeedForwardNetwork",
     "training": "fit",
     "storage": "save load",
@@ -33,9 +34,30 @@ _LAZY = {
 _HOMES = {name: home for home, names in _LAZY.items() for name in names.split()}
 _PACKAGES = ("nn", "optim")
 
-__all__ = ["Value", "constant", "no_grad", "debug", *ops.__all__, *_HOMES, *_PACKAGES]
-
-if not TYPE_CHECKING:
+if TYPE_CHECKING:  # so that editors and type checkers see them too
+    from minigrad import nn as nn, optim as optim
+    from minigrad.calculus.checking import gradcheck as gradcheck
+    from minigrad.calculus.derivatives import (
+        grad as grad,
+        hessian as hessian,
+        hvp as hvp,
+        jacobian as jacobian,
+        jvp as jvp,
+        value_and_grad as value_and_grad,
+        vjp as vjp,
+    )
+    from minigrad.calculus.extending import primitive as primitive
+    from minigrad.compiler.function import jit as jit
+    from minigrad.models import FeedForwardNetwork as FeedForwardNetwork, Neuron as Neuron
+    from minigrad.storage import load as load, save as save
+    from minigrad.study.diagnose import diagnose as diagnose
+    from minigrad.study.draw import draw as draw
+    from minigrad.study.explain import explain as explain
+    from minigrad.study.gradient_log import GradientLog as GradientLog
+    from minigrad.study.worksheet import worksheet as worksheet
+    from minigrad.training import fit as fit
+else:
+    __all__ = ["Value", "constant", "no_grad", "debug", *ops.__all__, *_HOMES, *_PACKAGES]
 
     def __getattr__(name: str) -> Any:
         if name in _PACKAGES:

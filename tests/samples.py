@@ -153,9 +153,9 @@ for k in (0, 1, -2):
 
 # Indexing
 s = np.s_
-for key in (1, -1, s[1:], s[::-1, 1], s[..., 2], s[None, :, None], s[1, 2, 3], s[:0], (), [0, 0, 1], [],
-            np.array([[1, -1], [0, 1]]), s[:, [2, 2], [0, 0]], s[[1, 0], :, [3, 3]], [True, False],
-            s[:, np.array([True, False, True]), 1:], CUBE[0] > 0):  # fmt: skip
+for key in (1, -1, s[1:], s[::-1, 1], s[..., 2], s[None, :, None], s[1, 2, 3], s[:0], (), [],
+            [0, 0, 1], np.array([[1, -1], [0, 1]]), s[:, [2, 2], [0, 0]], s[[1, 0], :, [3, 3]],
+            s[:, np.array([True, False, True]), 1:], CUBE[0] > 0, [True, False]):  # fmt: skip
     add("getitem", lambda x, key=key: x[key], CUBE)
 add("getitem", lambda x: x[()] + x[None] + x[...], SCALAR)
 add("take", lambda x: np.take(x, [2, 0, 2], axis=1) + np.take(x, 5), MATRIX)
@@ -212,8 +212,8 @@ add("split", lambda x: np.concatenate(np.split(x, [1, 3, 9])[::-1]), VECTOR)
 
 # Products
 for shapes in [((3,), (3,)), ((2, 3), (3,)), ((3,), (3, 2)), ((2, 3), (3, 4)), ((2, 2, 3), (3,)),
-               ((3,), (2, 3, 2)), ((2, 2, 3), (3, 2)), ((2, 3), (2, 3, 2)), ((2, 1, 2, 3), (3, 3, 1)),
-               ((2, 0), (0, 3))]:  # fmt: skip
+               ((3,), (2, 3, 2)), ((2, 2, 3), (3, 2)), ((2, 3), (2, 3, 2)),
+               ((2, 1, 2, 3), (3, 3, 1)), ((2, 0), (0, 3))]:  # fmt: skip
     add("matmul", np.matmul, numbers(*shapes))
     add("dot", np.dot, numbers(*shapes))
 add("dot", np.dot, numbers((), (3,)))

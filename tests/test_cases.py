@@ -111,8 +111,16 @@ def shared_root(x):
 
 UNSELECTED = {
     "root": (lambda x: np.where(x > 0, np.sqrt(x), x), [1, 1, 0.25], [0, 0, -1 / 32]),
-    "second branch": (lambda x: np.where(x <= 0, 0, x * np.log(x)), [0, 0, 1 + np.log(4)], [0, 0, 0.25]),
-    "long chain": (lambda x: 2 * np.where(x > 0, np.exp(np.log(x) * 2) + 1, 0), [0, 0, 16], [0, 0, 4]),
+    "second branch": (
+        lambda x: np.where(x <= 0, 0, x * np.log(x)),
+        [0, 0, 1 + np.log(4)],
+        [0, 0, 0.25],
+    ),
+    "long chain": (
+        lambda x: 2 * np.where(x > 0, np.exp(np.log(x) * 2) + 1, 0),
+        [0, 0, 16],
+        [0, 0, 4],
+    ),
     "fork": (shared_root, [1, 1, 1.25], [0, 0, -1 / 32]),
     "nested": (
         lambda x: np.where(x > 0, np.where(x < 9, np.sqrt(x), np.log(x - 9)), 0),

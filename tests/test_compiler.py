@@ -131,7 +131,9 @@ def dense(dtype=None):
 
 
 def stateful():
-    return nn.Sequential(nn.Linear(3, 5, False), nn.BatchNorm1d(5), nn.Dropout(0.3), nn.Linear(5, 2))
+    return nn.Sequential(
+        nn.Linear(3, 5, False), nn.BatchNorm1d(5), nn.Dropout(0.3), nn.Linear(5, 2)
+    )
 
 
 @both_back_ends
@@ -188,7 +190,8 @@ def test_dead_repeated_and_constant_work_is_dropped_and_names_are_kept():
 
 
 @pytest.mark.parametrize(
-    "label", ["x\nimport os", "1); print(", "np", "lambda", "float", "", "ﬁ", "权重", "a" * 9999, "²"]
+    "label",
+    ["x\nimport os", "1); print(", "np", "lambda", "float", "", "ﬁ", "权重", "a" * 9999, "²"],
 )
 def test_labels_never_become_code(label):
     w, v = Value(2.0, label), Value(3.0, label)
@@ -214,12 +217,14 @@ def test_each_kind_of_call_is_traced_once_and_the_cache_is_bounded():
 def test_train_and_eval_mode_and_dropouts_draws():
     model = nn.Sequential(nn.Dropout(0.5, rng=0))
     compiled = mg.jit(model)
-    first, second = compiled(X).data, compiled(X).data
+    first, second = compiled(X), compiled(X)
     assert (first != second).any()
     model.eval()
-    assert_array_equal(compiled(X).data, X)
+    assert_array_equal(compiled(X), X)
     model.train()
-    assert (compiled(X).data == 0).any()
+    assert (compiled(X) == 0).any()
+    captured = mg.jit(lambda: mg.dropout(X))
+    assert (captured() != captured()).any()
 
 
 SCALE = 2.0

@@ -22,7 +22,11 @@ RESULTS = {
     "regression": lambda out: number_after("unseen patients:", out) > 0.3,
     "moons": lambda out: int(re.findall(r"accuracy (\d+)%", out)[-1]) >= 90,
     "cluster": lambda out: number_after("gradient of one process:", out) < 1e-12,
+    "newton": lambda out: "1.414213562373095" in out and number_after("from (1, 1):", out) < 1e-12,
+    "curve_fit": lambda out: abs(number_after("frequency", out) - 3) < 0.05,
+    "check_by_hand": lambda out: "p['b1']: 3 of 3" in out and "p['W1']" not in out,
 }
+TEXT_ONLY = ("newton", "curve_fit", "check_by_hand")
 
 
 def run(folder, *arguments, **environment):
@@ -41,8 +45,9 @@ def run(folder, *arguments, **environment):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_an_example_runs(path, tmp_path):
     printed = run(tmp_path, path, "--short")
-    assert os.listdir(tmp_path) == ["out"]
-    assert {".svg", ".png"} & {made.suffix for made in tmp_path.glob("out/*")}
+    if path.stem not in TEXT_ONLY:
+        assert os.listdir(tmp_path) == ["out"]
+        assert {".svg", ".png"} & {made.suffix for made in tmp_path.glob("out/*")}
     for named in re.findall(r"out/\w+\.\w+", printed):
         assert (tmp_path / named).stat().st_size
     if path.stem in RESULTS:

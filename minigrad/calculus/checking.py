@@ -98,7 +98,7 @@ def _differences(fun: Function, args: Any, step: float) -> Iterator[Any]:
         slopes = np.zeros_like(leaf)
         for i in np.ndindex(leaf.shape):
             x = leaf[i]
-            h = step * max(1, abs(x))
+            h = step * max(1, abs(float(x)))
             leaf[i] = x + h
             above = value()
             leaf[i] = x - h

@@ -27,7 +27,7 @@ def jit(fn: Callable[..., Any], *, optimizer: Any = None, native: bool = False) 
     0.0
     >>> print(slope.source)
     import numpy as np
-    ...np.cos(x)...
+    ...# backward...np.cos(...
     """
     if not callable(fn):
         raise TypeError(f"jit compiles a function, not {type(fn).__name__}")
@@ -101,7 +101,9 @@ class Compiled:
             return type(x), *(self._kind(item, data) for item in x)
         if not is_traced(x, self._optimizer):
             if type(x).__hash__ is None:
-                raise TypeError(f"a compiled function cannot take a {type(x).__name__}: pass arrays")
+                raise TypeError(
+                    f"a compiled function cannot take a {type(x).__name__}: pass arrays"
+                )
             return type(x), id(x) if isinstance(x, Value) else x
         if isinstance(x, Value):
             data.append(x._numbers())

@@ -16,7 +16,18 @@ _MAY_CHANGE_NOTHING = {"identity", "stop_gradient", "cast", "reshape", "broadcas
 class Node:
     """An input, a constant or the result of an op. Arguments are Nodes or literal settings."""
 
-    __slots__ = ("args", "constant", "dtype", "fresh", "may_join", "name", "op", "phase", "shape", "weak")
+    __slots__ = (
+        "args",
+        "constant",
+        "dtype",
+        "fresh",
+        "may_join",
+        "name",
+        "op",
+        "phase",
+        "shape",
+        "weak",
+    )
 
     def __init__(self, example: Any, op: Op | None = None, args: tuple[Any, ...] = ()) -> None:
         self.op, self.args = op, args
@@ -87,7 +98,15 @@ class Graph:
 def _allocates(op: Op) -> bool:
     if op.elementwise:
         return op.built_in and op.name not in _MAY_CHANGE_NOTHING
-    return op.built_in and op.name in ("matmul", "linear", "sum", "mean", "outer", "scatter")
+    return op.built_in and op.name in (
+        "matmul",
+        "linear",
+        "sum",
+        "sum_of_rows",
+        "mean",
+        "outer",
+        "scatter",
+    )
 
 
 def _simplified(node: Node, op: Op) -> Node | None:
@@ -98,9 +117,11 @@ def _simplified(node: Node, op: Op) -> Node | None:
         node.args = left, _without_copies(right, left, node)
     first = node.args[0]
     same = None
-    if op.name in _MAY_CHANGE_NOTHING or (op.name == "sum" and node.args[1] == ()):
-        same = first
-    elif op.name in ("multiply", "divide", "power") and _is_one(node.args[1]):
+    if (
+        op.name in _MAY_CHANGE_NOTHING
+        or (op.name == "sum" and node.args[1] == ())
+        or (op.name in ("multiply", "divide", "power") and _is_one(node.args[1]))
+    ):
         same = first
     elif op.name == "multiply" and _is_one(first):
         same = node.args[1]
@@ -125,5 +146,5 @@ def _without_copies(x: Any, other: Any, result: Node) -> Any:
 
 
 def is_uniform(data: Any) -> bool:
-    data = np.asarray(data)
-    return data.size > 0 and data.tobytes() == data.flat[0].tobytes() * data.size
+    array = np.asarray(data)
+    return array.size > 0 and array.tobytes() == bytes(array.flat[0].tobytes()) * array.size

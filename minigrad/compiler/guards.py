@@ -5,24 +5,30 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
+import os
 import random
-import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from minigrad import trees
 from minigrad.engine.modes import Watched
 from minigrad.engine.value import Value
 
 _MISSING = object()
-_LIBRARIES = frozenset({"minigrad", "numpy", "scipy", *sys.stdlib_module_names})
+_LIBRARIES = tuple(str(Path(file).parent) + os.sep for file in (np.__file__, trees.__file__))
+_PYTHONS = (str(Path(os.__file__).parent) + os.sep, "<frozen")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
-def is_users(namespace: dict[str, Any]) -> bool:
-    return str(namespace.get("__name__")).split(".")[0] not in _LIBRARIES
+def is_users(file: str) -> bool:
+    """Whether code is neither ours, NumPy's nor Python's own, whose variables do not change."""
+    return not file.startswith(_LIBRARIES) and (
+        "-packages" in file or not file.startswith(_PYTHONS)
+    )
 
 
 class Check:
@@ -30,7 +36,9 @@ class Check:
 
     __slots__ = ("name", "read", "same", "seen")
 
-    def __init__(self, name: str, read: Callable[[], Any], same: Callable[[Any, Any], bool]) -> None:
+    def __init__(
+        self, name: str, read: Callable[[], Any], same: Callable[[Any, Any], bool]
+    ) -> None:
         self.name, self.read, self.same = name, read, same
         self.seen = read()
 
@@ -104,7 +112,11 @@ class Guards:
     def _attributes_of(self, owner: Any, names: set[str]) -> None:
         """``config.scale``: the attributes of a named object that the code mentions."""
         namespace = getattr(owner, "__dict__", {})
-        if hasattr(owner, "named_modules") or isinstance(owner, FunctionType) or not is_users(namespace):
+        if (
+            hasattr(owner, "named_modules")
+            or isinstance(owner, FunctionType)
+            or not is_users(str(namespace.get("__file__")))
+        ):
             return
         for name in names & namespace.keys():
             if (id(owner), name) not in self.checks and not isinstance(namespace[name], ModuleType):
@@ -143,9 +155,9 @@ class Guards:
             self._follow_all("", enumerate([f.func, *f.args, *f.keywords.values()]))
         elif isinstance(f, MethodType):
             self._follow_all("", enumerate([f.__func__, f.__self__]))
-            if isinstance(f.__func__, FunctionType) and is_users(f.__func__.__globals__):
+            if isinstance(f.__func__, FunctionType) and is_users(f.__func__.__code__.co_filename):
                 self._attributes_of(f.__self__, _names_in(f.__func__.__code__))
-        elif isinstance(f, FunctionType) and is_users(f.__globals__):
+        elif isinstance(f, FunctionType) and is_users(f.__code__.co_filename):
             self.globals_of(f.__code__, f.__globals__)
             for name, cell in zip(f.__code__.co_freevars, f.__closure__ or (), strict=True):
                 with contextlib.suppress(ValueError):  # a cell that is still empty

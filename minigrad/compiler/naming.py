@@ -33,7 +33,9 @@ class Identifiers:
 
 def _identifier(wish: str) -> str:
     # Python reads identifiers in this normal form, so two that differ only outside it are one.
-    letters = (c if f"a{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", wish[:60]))
+    letters = (
+        c if f"a{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", wish[:60])
+    )
     name = unicodedata.normalize("NFKC", re.sub("_+", "_", "".join(letters)).strip("_"))
     return name if name.isidentifier() else f"v{name}"
 
@@ -69,7 +71,9 @@ def _known_names(tracer: Tracer) -> Iterator[tuple[Value, str | None]]:
             if isinstance(variable, Value):
                 yield variable, name
     for owner in tracer.guards.owners:
-        for p, state in zip(getattr(owner, "params", ()), getattr(owner, "state", ()), strict=False):
+        for p, state in zip(
+            getattr(owner, "params", ()), getattr(owner, "state", ()), strict=False
+        ):
             of = tracer.nodes[p].name if p in tracer.nodes else None
             for path, value in trees.leaves_with_paths(state):
                 yield value, f"{of or ''}{path}"

@@ -14,8 +14,8 @@ from minigrad.compiler.guards import Guards
 from minigrad.compiler.naming import name_nodes
 from minigrad.compiler.source import Printer
 from minigrad.compiler.tracing import StandIn, Tracer, training_step
+from minigrad.compiler.tuning import TunedPrinter
 from minigrad.engine.backward import QUIET
-from minigrad.engine.modes import switched
 from minigrad.engine.value import Value, node, wrap
 from minigrad.ops.op import Op
 
@@ -56,13 +56,14 @@ class Program:
         )
 
         name = "step" if optimizer else getattr(function, "__name__", "").replace("<lambda>", "")
-        self._plain = Printer(name or "compiled", inputs, nodes, results)
-        self.source = str(self._plain)
-        printer = self._plain
+        self._plain = printer = Printer(name or "compiled", inputs, nodes, results)
+        self.source = str(printer)
         if native:
             from minigrad.compiler.native.fusing import fused
 
             printer = Printer("native", inputs, *fused(nodes, results))
+        elif any(n.shape for n in nodes):
+            printer = TunedPrinter("tuned", inputs, nodes, results)
         namespace: dict[str, Any] = {}
         exec(compile(str(printer), "<minigrad.jit>", "exec"), namespace)
         self._function = namespace[printer.name].__wrapped__  # QUIET is quicker than its errstate
@@ -90,7 +91,7 @@ class Program:
             lr = traced(float(self._optimizer.lr), "lr")
             function = training_step(function, self._optimizer, lr)
         try:
-            with switched(tracer=tracer, guard=tracer.guard), np.errstate(all="ignore"):
+            with tracer.listening():
                 output = function(*args, **keywords)
         finally:
             for generator, state in reversed(tracer.draws):
@@ -177,7 +178,7 @@ def _as_it_is(data: Any) -> Any:
 
 
 def _constant(data: Any) -> Value:
-    return wrap(_as_it_is(data))
+    return wrap(data if type(data) is np.float64 else _as_it_is(data))
 
 
 def compiled(parameters: Any) -> Any:

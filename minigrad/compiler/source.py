@@ -52,7 +52,9 @@ def _is_literal(x: Any) -> bool:
 class Printer:
     """Writes ``def name(inputs): ... return results``, with all that it needs above it."""
 
-    def __init__(self, name: str, inputs: list[Node], nodes: list[Node], results: list[Node]) -> None:
+    def __init__(
+        self, name: str, inputs: list[Node], nodes: list[Node], results: list[Node]
+    ) -> None:
         self.names = Identifiers()
         self.name = self.names.new(name)
         self.extras: dict[str, Any] = {}  # further arguments: things that cannot be printed
@@ -82,7 +84,9 @@ class Printer:
         returned = _wrapped(self._returned, "return [", "]", "    ")
         body = "\n".join(f"    {line}".rstrip() for line in self._body).lstrip("\n")
         function = f'@np.errstate(all="ignore")\n{parameters}\n{body}\n{returned}\n'
-        return "\n\n\n".join(filter(None, ["\n".join(imports), *helpers, "\n".join(constants), function]))
+        return "\n\n\n".join(
+            filter(None, ["\n".join(imports), *helpers, "\n".join(constants), function])
+        )
 
     # Lines
 
@@ -100,21 +104,29 @@ class Printer:
         """One line for a node, unless it is nameless and short enough to join its only user."""
         on_floats = self._on_floats(node)
         args = [self.operand(x, on_floats) for x in node.args]
-        text = self._templates[node].fill(args)
+        text = self.expression(node, self._templates[node], args)
         if on_floats:
             self._floats.add(node)
         elif self._unbox and _is_float64(node):
             text = f"float({text[0]})", ATOM
             self._floats.add(node)
         large = math.prod(node.shape) >= _LARGE
-        if large and (spent := self._spent_operand(node)) is not None:
-            text = f"np.{node.op.name}({args[0][0]}, {args[1][0]}, out={self.text[spent][0]})", ATOM  # type: ignore[union-attr]
         is_transpose = text[0].endswith(".T") and text[0][:-2].isidentifier()
-        joins = self._uses[node] == 1 and len(text[0]) <= _WIDTH and not large and not node.is_random
+        joins = (
+            self._uses[node] == 1 and len(text[0]) <= _WIDTH and not large and not node.is_random
+        )
         if (node.name is None or node.may_join) and (joins or is_transpose):
             self.text[node] = text
         else:
             self.line(f"{self._bind(node, node.name)} = {text[0]}", node.phase)
+
+    def expression(self, node: Node, template: Template, args: list[Text]) -> Text:
+        op: Any = node.op
+        if op.name in _IN_PLACE and node.fresh and math.prod(node.shape) >= _LARGE:
+            for x in node.operands:
+                if x.fresh and self._readers[x] == 1 and node.is_like(x):
+                    return f"np.{op.name}({args[0][0]}, {args[1][0]}, out={self.text[x][0]})", ATOM
+        return template.fill(args)
 
     def line(self, statement: str, phase: str) -> None:
         if phase != self._phase:
@@ -125,12 +137,6 @@ class Printer:
     def _bind(self, node: Node, wish: str | None) -> str:
         self.text[node] = self.names.new(wish), ATOM
         return self.text[node][0]
-
-    def _spent_operand(self, node: Node) -> Node | None:
-        if node.op is None or node.op.name not in _IN_PLACE or not node.fresh:
-            return None
-        spent = (x for x in node.operands if x.fresh and self._readers[x] == 1 and node.is_like(x))
-        return next(spent, None)
 
     def _on_floats(self, node: Node) -> bool:
         """Whether Python's arithmetic gives NumPy's answer here. It raises on 1/0, for one."""
@@ -173,7 +179,7 @@ class Printer:
             text = f"np.array({literal(data.tolist())[0]}, {dtype})"
         else:
             return self._extra(node.name or "table", data)
-        name = self.names.new(node.name or "c")
+        name = self.names.new(node.name or ("ones" if np.all(data == 1) else "c"))
         self._preamble["constants"].append(f"{name} = {text}")
         return name, ATOM
 
@@ -190,9 +196,7 @@ class Printer:
             return templates.call(self._helpers[op], len(node.args))
         if op.name in templates.ON_NUMBERS and self._on_floats(node):
             return templates.ON_NUMBERS[op.name]
-        ndims = tuple([len(x.shape) if type(x) is Node else 0 for x in node.args])
-        inlined = templates.inlined(op.forward, ndims)
-        return inlined or templates.call(self._helper(op.forward), len(node.args))
+        return templates.inlined(node) or templates.call(self._helper(op.forward), len(node.args))
 
     def _helper(self, function: Callable[..., Any]) -> str:
         """Print a function, and those that it calls, above the program."""
@@ -227,4 +231,6 @@ def _wrapped(items: list[str], before: str, after: str, indent: str) -> str:
         if rows[-1] and len(rows[-1] + item) > 88:
             rows.append("")
         rows[-1] += f"{item}, "
-    return "\n".join([indent + before, *(f"{indent}    {row.rstrip()}" for row in rows), indent + after])
+    return "\n".join(
+        [indent + before, *(f"{indent}    {row.rstrip()}" for row in rows), indent + after]
+    )

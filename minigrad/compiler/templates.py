@@ -11,6 +11,8 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from minigrad.compiler.graph import Node
+
 # How tightly each kind of expression binds, from `a if b else c` up to names and calls
 ANY, CONDITION, COMPARISON, UNARY, ATOM = 0, 1, 3, 10, 12
 _BINDING: dict[type, int] = {
@@ -30,7 +32,9 @@ class Template(NamedTuple):
 
 
 def call(name: str, count: int) -> Template:
-    return Template(f"{name}({', '.join(['{}'] * count)})", tuple((i, ANY) for i in range(count)), ATOM)
+    return Template(
+        f"{name}({', '.join(['{}'] * count)})", tuple((i, ANY) for i in range(count)), ATOM
+    )
 
 
 @functools.cache
@@ -52,7 +56,9 @@ def dependencies(function: Callable[..., Any]) -> dict[str, Any]:
     namespace = inspect.unwrap(function).__globals__
     names = [n for n in ast.walk(definition(function)) if isinstance(n, ast.Name)]
     used = sorted({n.id for n in names} - {"np", *local_names(function)})
-    return {n: namespace[n] for n in used if isinstance(namespace.get(n), FunctionType | ModuleType)}
+    return {
+        n: namespace[n] for n in used if isinstance(namespace.get(n), FunctionType | ModuleType)
+    }
 
 
 def local_names(function: Callable[..., Any]) -> tuple[str, ...]:
@@ -60,9 +66,21 @@ def local_names(function: Callable[..., Any]) -> tuple[str, ...]:
     return (*code.co_varnames, *code.co_cellvars)
 
 
+class _Tensor(NamedTuple):
+    ndim: int
+
+
+def inlined(node: Node) -> Template | None:
+    """The forward function of a node as a template, if it is a single expression."""
+    facts = (
+        _Tensor(len(x.shape)) if type(x) is Node else x if type(x) is int and 0 < x < 5 else None
+        for x in node.args
+    )
+    return _inlined(node.op.forward, *facts)  # type: ignore[union-attr]
+
+
 @functools.cache
-def inlined(function: Callable[..., Any], ndims: tuple[int, ...]) -> Template | None:
-    """A function of one expression as a template, for arguments with so many axes."""
+def _inlined(function: Callable[..., Any], *facts: Any) -> Template | None:
     tree = definition(function)
     body = tree.body[1:] if ast.get_docstring(tree) else tree.body
     if len(body) != 1 or not isinstance(body[0], ast.Return) or dependencies(function):
@@ -71,18 +89,12 @@ def inlined(function: Callable[..., Any], ndims: tuple[int, ...]) -> Template | 
     if any(isinstance(part, ast.comprehension | ast.JoinedStr) for part in ast.walk(expression)):
         return None
     names = [arg.arg for arg in tree.args.args]
-    if isinstance(expression, ast.IfExp):
-        expression = _branch_taken(expression, dict(zip(names, ndims, strict=False)))
-    return _template(expression, names, tree.args.vararg, len(ndims))
-
-
-def _branch_taken(choice: ast.IfExp, ndims: dict[str, int]) -> ast.expr:
-    """Settle a choice that rests only on numbers of axes."""
-    test = ast.unparse(choice.test)
-    if test.count(".ndim") != sum(isinstance(n, ast.Name) for n in ast.walk(choice.test)):
-        return choice
-    arguments = {name: type("Shaped", (), {"ndim": ndim}) for name, ndim in ndims.items()}
-    return choice.body if eval(test, arguments) else choice.orelse  # our own source, never users'
+    # A choice between ways to compute rests on numbers of axes or on a small exponent: make it now.
+    while isinstance(expression, ast.IfExp):
+        test = ast.unparse(expression.test)  # our own source, never a user's
+        taken = eval(test, dict(zip(names, facts, strict=False)))
+        expression = expression.body if taken else expression.orelse
+    return _template(expression, names, tree.args.vararg, len(facts))
 
 
 def parse(expression: str, names: str) -> Template:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
@@ -13,10 +14,11 @@ from minigrad import ops, trees
 from minigrad.compiler.graph import Graph, Node
 from minigrad.compiler.guards import Guards, is_users
 from minigrad.engine.backward import backpropagate
-from minigrad.engine.modes import Watched, current, no_grad
+from minigrad.engine.modes import Watched, current, no_grad, switched
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.operands import read_operands
 from minigrad.engine.value import Value, as_values, now, record, wrap
+from minigrad.ops.noise import make_visible
 from minigrad.ops.op import Op, Tensor, as_tensor
 
 
@@ -60,6 +62,18 @@ class Tracer:
         self.frames: dict[FrameType, None] = {}  # of the user's functions, for their variables
         self._began = now()
         self._outermost = sys._getframe(1)
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        token = make_visible.set(self._visible)
+        try:
+            with switched(tracer=self, guard=self.guard), np.errstate(all="ignore"):
+                yield
+        finally:
+            make_visible.reset(token)
+
+    def _visible(self, x: Any) -> Value:
+        return x if isinstance(x, Value) else self.stand_in(x, self.node_of(x))
 
     def input(self, value: Value) -> Node:
         self.nodes[value] = Node(value._data)
@@ -162,13 +176,13 @@ class Tracer:
         self.gradients += [pair for pair in grads.items() if isinstance(pair[1], Value)]
         return grads
 
-    def _arguments(self, result: Value) -> tuple[Any, ...]:
+    def _arguments(self, result: Value, g: Tensor) -> tuple[Any, ...]:
         if result._order < self._began:
             raise TypeError(
                 "the function uses a Value that was computed from parameters before the call, so "
                 "its gradient would be stale. Compute it inside the function, or detach it."
             )
-        return as_values(result)
+        return as_values(result, g)
 
     def guard(self, value: Value, how: str) -> None:
         if self.node_of(value).constant is None:
@@ -177,7 +191,7 @@ class Tracer:
     def _note_callers(self) -> None:
         frame: FrameType | None = sys._getframe(2)
         while frame is not None and frame is not self._outermost and frame not in self.frames:
-            if is_users(frame.f_globals):
+            if is_users(frame.f_code.co_filename):
                 self.frames[frame] = None
             elif self.graph.phase != "forward":
                 break

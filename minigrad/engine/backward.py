@@ -30,7 +30,7 @@ def chain_rule(
     root: Value,
     seed: Tensor,
     since: int = 0,
-    arguments: Callable[[Value], tuple[Any, ...]] | None = None,
+    arguments: Callable[[Value, Tensor], tuple[Any, ...]] | None = None,
     listen: Listener | None = None,
 ) -> dict[Value, Tensor]:
     """The gradient of ``root`` by each Value that it depends on. No Value is changed.
@@ -40,33 +40,46 @@ def chain_rule(
     """
     grads = {root: seed}
     # A node is newer than its inputs. So when it is the newest left, its gradient is complete.
-    waiting: list[tuple[int, Any]] = [(-root._order, root)] if root._op else []
+    # Most nodes turn up in rising order and wait on a stack; a heap sorts the stragglers.
+    stack: list[Any] = [root] if root._op else []
+    heap: list[tuple[int, Any]] = []
     selected: dict[Value, Tensor] = {}  # see unselected.py
     reads: dict[Value, list[Any]] = {}  # see small_reads.py
-    while waiting:
-        node = heappop(waiting)[1]
-        op = node._op
+    while stack or heap:
+        if heap and (not stack or -heap[0][0] > stack[-1]._order):
+            node = heappop(heap)[1]
+        else:
+            node = stack.pop()
         if reads:
             take_up(reads, node, grads)
-        args = (grads[node],) + (node._saved if arguments is None else arguments(node))
-        rules = op.rules
-        if selected or op is _where:
-            rules = masked_rules(node, args, selected, grads)
+        op = node._op
+        args = arguments(node, grads[node]) if arguments else (grads[node],) + node._saved  # noqa: RUF005
+        rules: Any = (
+            masked_rules(node, args, selected, grads) if selected or op is _where else op.rules
+        )
+
         i = -1
         for source in node._inputs:
             i += 1
             if source is None or not source.requires_grad or source._order < since:
                 continue
-            total = grads.get(source)
-            if total is None and source._op is not None:
-                heappush(waiting, (-source._order, source))
+            reached = source in grads
+            if not reached and source._op is not None:
+                if stack and stack[-1]._order > source._order:
+                    heappush(heap, (-source._order, source))
+                else:
+                    stack.append(source)
             if op is getitem and put_off(reads, node, args, grads):
                 given = part = total = None
             else:
                 given = part = rules[i](*args)
-                if type(part) is not float64 or type(source._data) is not float64:
-                    part = _fitted(part, source._data)
-                grads[source] = total = part if total is None else total + part
+                data = source._data
+                if type(part) is not float64 or type(data) is not float64:
+                    if part.shape != data.shape:
+                        part = unbroadcast(part, data.shape)
+                    if part.dtype is not data.dtype:
+                        part = astype(part, data.dtype)
+                grads[source] = total = grads[source] + part if reached else part
             if listen is not None:
                 listen(node, i, args[0], given, part, total)
     while reads:
@@ -79,10 +92,3 @@ backpropagate = np.errstate(all="ignore")(chain_rule)
 #: The same silence at a third of the cost, for a pass that needs no other context.
 QUIET = Context()
 QUIET.run(np.seterr, all="ignore")
-
-
-def _fitted(gradient: Tensor, data: Any) -> Tensor:
-    """A gradient in the shape and dtype of the data that it belongs to."""
-    if gradient.shape != data.shape:
-        gradient = unbroadcast(gradient, data.shape)
-    return gradient if gradient.dtype is data.dtype else astype(gradient, data.dtype)

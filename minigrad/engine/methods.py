@@ -63,6 +63,8 @@ class ArrayMethods(NumPyProtocols):
 
     def _only(self, how: str) -> Any:
         self._look(how)
+        if type(self._data) is np.float64:
+            return float(self._data)
         if self.size != 1:
             raise ValueError(f"{how} needs a single number, but this Value has shape {self.shape}")
         return self._numbers().item()

@@ -21,8 +21,8 @@ _KINDS = {
 
 def as_floats(data: Any, dtype: Any = None) -> Any:
     """A fresh copy of ``data`` in float64 or float32: an array, or a NumPy scalar."""
-    if type(data) is np.ndarray and data.dtype in FLOATS and dtype is None:
-        return data.copy(order="K") if data.ndim else data[()]
+    if type(data) is np.ndarray and data.dtype in FLOATS and (dtype is None or dtype is data.dtype):
+        return data.copy("K") if data.ndim else data[()]
     array = _real_array(data)
     if dtype is None:
         dtype = np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64

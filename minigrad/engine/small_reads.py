@@ -27,7 +27,7 @@ def put_off(
 ) -> bool:
     """Note the read that ``node`` made for later, if it is a small one."""
     source = node._inputs[0]
-    if source.size < _LARGE or node.size > source.size * _SMALL:
+    if (size := source._data.size) < _LARGE or node.size > size * _SMALL:
         return False
     if source not in reads:
         reads[source] = []

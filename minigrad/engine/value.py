@@ -23,6 +23,8 @@ _mode = current.get
 _quiet = QUIET.copy
 _blank = object.__new__
 _clock = itertools.count(1)
+#: A time after every node made so far, and before every later one
+now = _clock.__next__
 _adding_up = threading.Lock()  # two threads may send gradients to one leaf
 _SCALARS = frozenset((float64, float, int))
 _ONE = float64(1)
@@ -92,7 +94,7 @@ class Value(ArrayMethods):
         self.label = label
         self.requires_grad = requires_grad
         self._grad = self._op = self._lent = None
-        self._inputs = self._saved = ()
+        self._inputs = self._saved = self._calls = ()
         self._order = next(_clock)
 
     # The numbers
@@ -184,8 +186,12 @@ class Value(ArrayMethods):
         if mode is not NORMAL:
             if mode.tracer is not None:
                 return mode.tracer.apply(op, args)
-        elif len(args) == 1 and type(self._data) is float64 and self.requires_grad and op.rules:
-            return node(op, (self,), (op.on_scalar(self._data), self._data), True)
+        elif len(args) == 1 and self.requires_grad and op.rules and self._lent is None:
+            x = self._data  # an activation, say: there is nothing to check or convert
+            if type(x) is float64:
+                return node(op, args, (op.on_scalar(x), x), True)
+            if op.elementwise:
+                return node(op, args, (op.forward(x), x), True)
         inputs, numbers, needs_grad = read_operands(op, args)
         return record(op, inputs, numbers, needs_grad)
 
@@ -272,6 +278,8 @@ def constant(data: Any, label: str | None = None) -> Value:
 
 def as_input(x: Any, dtype: Any) -> Value:
     """What a layer computes with: a Value as it is, anything else as a constant of ``dtype``."""
+    if type(x) is ndarray:
+        return wrap(as_floats(x, dtype))
     if isinstance(x, list | tuple) and isinstance(stacked := as_tensor(x), Value):
         x = stacked
     if isinstance(x, Value) and not x._stands_for_plain:
@@ -291,13 +299,14 @@ def node(
     value.requires_grad = requires_grad
     value._order = next(_clock)
     value._grad = value._lent = value.label = None
+    value._calls = ()
     return value
 
 
 def wrap(data: Any) -> Value:
     """A constant around numbers that no user holds."""
     value = node(None, (), (data,), False)
-    value._saved = ()
+    value._saved = ()  # or it would hold on to these numbers after an update
     return value
 
 
@@ -333,11 +342,6 @@ def assign(target: Value, new: Tensor) -> None:
         target._lent = None
 
 
-def now() -> int:
-    """A time after every node made so far, and before every later one."""
-    return next(_clock)
-
-
 def _users_line() -> tuple[str, int]:
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] == "minigrad":
@@ -345,9 +349,10 @@ def _users_line() -> tuple[str, int]:
     return frame.f_code.co_filename, frame.f_lineno
 
 
-def as_values(result: Value) -> tuple[Any, ...]:
-    """What the rules of ``result`` take, ``(out, *inputs)``, as Values where there were Values."""
-    return tuple(map(_as_seen, (result, *result._inputs), result._saved))
+def as_values(result: Value, g: Tensor) -> tuple[Any, ...]:
+    """What the rules of ``result`` take, ``(g, out, *inputs)``, with Values in place of arrays."""
+    seen = map(_as_seen, (result, *result._inputs), result._saved)
+    return g if isinstance(g, Value) else wrap(g[()]), *seen
 
 
 def _as_seen(value: Value | None, seen: Any) -> Any:

@@ -1,11 +1,9 @@
 """The layer that silences random units in training."""
 
-from minigrad.engine.modes import current
-from minigrad.engine.value import Value, constant
 from minigrad.nn import init
 from minigrad.nn.module import Module
 from minigrad.ops.noise import dropout, probability
-from minigrad.ops.op import Tensor, as_tensor
+from minigrad.ops.op import Tensor
 
 
 class Dropout(Module):
@@ -20,8 +18,6 @@ class Dropout(Module):
         self.rng = init.generator(rng)
 
     def forward(self, x: Tensor) -> Tensor:
-        if current.get().tracer is not None and not isinstance(x := as_tensor(x), Value):
-            x = constant(x)  # the compiler repeats only the draws that it sees, on Values
         return dropout(x, self.p, self.training, rng=self.rng)
 
     def extra_repr(self) -> str:

@@ -5,8 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from minigrad.engine.value import Value, as_input
-from minigrad.nn import activations
-from minigrad.nn import init as initial
+from minigrad.nn import activations, init as initial
 from minigrad.nn.activations import Activation
 from minigrad.nn.checks import count
 from minigrad.nn.init import Seed

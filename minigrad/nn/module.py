@@ -48,7 +48,7 @@ class Module(Watched):
         # A picture uses this note to fold all that the call made into one box.
         out = result[0] if type(result) is tuple and result else result
         if isinstance(out, Value) and out._op is not None and out._order > began:
-            out._calls = (*getattr(out, "_calls", ()), (self, began))
+            out._calls = (*out._calls, (self, began))
         return result
 
     def register_buffer(self, name: str, data: Any) -> None:

@@ -59,11 +59,9 @@ def negative(x: Tensor) -> Tensor:
 
 def _by_base(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     # x⁰ is flat even at x = 0, where y·xʸ⁻¹ would read 0·∞: leave the exponent at 0 there.
-    if type(y) in (int, float):  # a number in the program's text, not data
-        lowered = y - 1 if y else 0
-    else:
-        lowered = where((x == 0) & (y == 0), 0, y - 1)
-    return g * y * x**lowered
+    if type(y) is int or type(y) is float:  # a number in the program's text, not data
+        return g * y * (x if y == 2 else power(x, y - 1 if y else 0))
+    return g * y * x ** where((x == 0) & (y == 0), 0, y - 1)
 
 
 def _by_exponent(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -83,7 +81,8 @@ def power(x: Tensor, y: Tensor) -> Tensor:
     >>> print(mg.grad(mg.power)(3.0, 2))
     6.0
     """
-    return x**y
+    # NumPy's general power is 30 times slower than these products where x is negative.
+    return x**y if type(y) is not int or y not in (3, 4) else x * x * x if y == 3 else (x * x) ** 2
 
 
 @elementwise(lambda g, y, x: g * 2 * x, notation="x ** 2")

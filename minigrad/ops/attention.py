@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from minigrad.ops.activations import _softmax
+from minigrad.ops.activations import _softmax, softmax_rule
 from minigrad.ops.noise import dropout
 from minigrad.ops.op import Tensor, as_tensor, as_tensors, op
 from minigrad.ops.shapes import astype, matrix_transpose
 
 
 # The −∞ that hides a key stays inside this op, so that `diagnose` finds none in a healthy graph.
-@op(lambda g, y, scores, allowed: _softmax.rules[0](g, y, scores, (y.ndim - 1,)))
+@op(lambda g, y, scores, allowed: softmax_rule(g, y, scores, (y.ndim - 1,)))
 def _masked_softmax(scores: Tensor, allowed: Tensor) -> Tensor:
     """Softmax over the keys that are allowed. A query with none of them gets weights of 0."""
     powers = scores + np.where(allowed, 0, -np.inf).astype(scores.dtype)
@@ -25,7 +25,7 @@ def attention_weights(
     """How much each query takes from each key: (..., queries, keys), in rows that add up to 1."""
     scale = max(query.shape[-1], 1) ** -0.5 if scale is None else float(scale)
     scores = (query * scale) @ matrix_transpose(key)
-    allowed = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else True
+    allowed = np.tri(*scores.shape[-2:]) > 0 if is_causal else True
     for mask in masks:
         lengths = zip(mask.shape[::-1], scores.shape[::-1], strict=False)
         if mask.ndim > scores.ndim or any(n not in (1, wanted) for n, wanted in lengths):

@@ -24,9 +24,10 @@ def getitem(x: Tensor, *key: Any) -> Tensor:
 def scatter(x: Tensor, shape: Shape, *key: Any) -> Tensor:
     """Zeros of ``shape`` with ``x`` added at ``key``: once for each time that an index occurs."""
     total = np.zeros(shape, x.dtype)
-    if not any(isinstance(part, np.ndarray) and part.dtype != bool for part in key):
+    if np.ndarray not in map(type, key):
         total[key] = x
-    elif len(key) == 1 and len(shape) > 1 and total.size:  # np.add.at is quick only on a vector
+    elif len(key) == 1 < len(shape) and key[0].dtype != bool and total.size:
+        # np.add.at is quick only on a vector
         width = total[0].size
         places = key[0].astype(np.intp)[..., None] * width + np.arange(width)
         np.add.at(total.reshape(-1), places.reshape(-1), x.reshape(-1))

@@ -10,8 +10,7 @@ from minigrad.ops.indexing import getitem, pad, tril
 from minigrad.ops.logic import gate
 from minigrad.ops.op import Kink, Tensor, as_tensor, as_tensors, op
 from minigrad.ops.piecewise import nonzero_or_one
-from minigrad.ops.shapes import Axis, Shape, axes_of, kept
-from minigrad.ops.shapes import matrix_transpose as T
+from minigrad.ops.shapes import Axis, Shape, axes_of, kept, matrix_transpose as T
 
 __all__ = ["norm", "solve", "inv", "det", "slogdet", "cholesky", "eigh", "eigvalsh"]
 

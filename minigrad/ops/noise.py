@@ -1,9 +1,15 @@
 """Dropout. The draw is an op, so that compiled code repeats it on each call."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
+
 import numpy as np
 
 from minigrad.ops.activations import _floats
 from minigrad.ops.op import Tensor, op
+
+#: The compiler sees only ops on Values. It sets this, so that a draw for a plain array is seen too.
+make_visible: ContextVar[Callable[[Tensor], Tensor]] = ContextVar("visible", default=lambda x: x)
 
 
 @op(notation="dropout_mask(p)")
@@ -36,4 +42,4 @@ def dropout(
         return x
     if rng is not None and not isinstance(rng, np.random.Generator):
         raise TypeError(f"rng is a Generator, such as np.random.default_rng(0), not {rng!r}")
-    return x * _dropout_mask(x, p, rng or np.random.default_rng())
+    return x * _dropout_mask(make_visible.get()(x), p, rng or np.random.default_rng())

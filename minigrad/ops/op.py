@@ -15,6 +15,7 @@ Tensor: TypeAlias = Any
 #: ``rule(g, out, *inputs)`` turns the gradient ``g`` of the output into that of one input. It uses
 #: only operators and ops, so it runs on arrays (for speed) and on Values (for higher derivatives,
 #: formulas and compilation). It may look at shapes and settings, never at the numbers.
+#: If any argument is a Value, so is ``g``.
 Rule: TypeAlias = Callable[..., Tensor]
 
 #: Every op of the library, by name.
@@ -30,6 +31,7 @@ class Operand:
         raise NotImplementedError
 
 
+_NUMPYS = frozenset((np.ndarray, np.float64, np.bool_))
 _TENSORS = (Operand, np.ndarray, np.generic)
 
 
@@ -79,6 +81,8 @@ class Op:
         if keywords or len(args) < self._arity:
             args = self._in_order(args, keywords)
         for arg in args:
+            if type(arg) in _NUMPYS:
+                continue
             if isinstance(arg, Operand):
                 return arg._apply(self, args)
             if type(arg) is list and not any(isinstance(a, Operand) for a in args):
@@ -100,8 +104,8 @@ class Op:
 def op(*rules: Rule | None, **traits: Any) -> Callable[[Callable[..., Any]], Op]:
     """Turn the NumPy function below into an op with these rules.
 
-    The compiler prints that function as it stands, so it uses only ``np``, its own imports and
-    plain functions that do the same.
+    The compiler prints that function as it stands, so it uses only modules and plain functions
+    that do the same. If it is one conditional expression, the choice rests on ``.ndim``.
     """
 
     def define(forward: Callable[..., Any]) -> Op:

@@ -22,7 +22,7 @@ def _by_left(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if b.ndim == 1:
         return g * b if a.ndim == 1 else g[..., None] * b
     if b.ndim == 2:
-        return matmul(g, b.T)
+        return g.dot(b.T) if g.ndim <= 2 else g @ b.T
     return (g[..., None, :] if a.ndim == 1 else g) @ matrix_transpose(b)
 
 
@@ -47,8 +47,8 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 
 
 @op(
-    lambda g, y, x, weight, bias: matmul(g, weight),
-    lambda g, y, x, weight, bias: matmul(g.T, x) if x.ndim == 2 else _outer(g, x),
+    lambda g, y, x, weight, bias: g.dot(weight),
+    lambda g, y, x, weight, bias: g.T.dot(x) if x.ndim == 2 else _outer(g, x),
     lambda g, y, x, weight, bias: g,
     notation="x @ weight.T + bias",
 )

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from minigrad.ops import shapes
-from minigrad.ops.indexing import along, axis_or_flat, getitem, take_along_axis
+from minigrad.ops.indexing import along, axis_or_flat, getitem, scatter, take_along_axis
 from minigrad.ops.joining import concatenate
-from minigrad.ops.logic import gate, ones_like
+from minigrad.ops.logic import gate
 from minigrad.ops.op import Kink, Tensor, as_tensor, op
 from minigrad.ops.piecewise import nonzero_or_one
 from minigrad.ops.shapes import Axis, Shape, astype, axes_of, flip, kept, moveaxis, reshape, spread
@@ -168,12 +168,16 @@ def cumprod(a: Tensor, axis: int | None = None) -> Tensor:
     array([ 2.,  6., 24.])
     """
     a, axis = axis_or_flat(a, axis)
-    reach = 1
-    while reach < a.shape[axis]:  # each round doubles how far back an entry has multiplied
-        ones = ones_like(np.broadcast_to(0, a.shape)[along(axis, slice(reach))], a.dtype)
-        a = a * concatenate([ones, getitem(a, *along(axis, slice(-reach)))], axis)
-        reach *= 2
-    return a
+    return moveaxis(_running_product(moveaxis(a, axis, 0)), 0, axis)
+
+
+def _running_product(a: Tensor) -> Tensor:
+    """From that of the pairs, which is half as long. There is no division, so zeros are safe."""
+    if len(a) < 2:
+        return a
+    odd = _running_product(a[:-1:2] * a[1::2])
+    even = concatenate([a[:1], a[2::2] * odd[: (len(a) - 1) // 2]])
+    return scatter(even, a.shape, np.s_[::2]) + scatter(odd, a.shape, np.s_[1::2])
 
 
 def diff(

@@ -1,5 +1,6 @@
 """Ops that move or repeat entries, and `sum`, which undoes a broadcast."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -206,7 +207,7 @@ def _reshape_as(numpy_function: Any, a: Tensor, *settings: Any) -> Tensor:
 # The backward loop sums broadcast axes away, so this rule has nothing to do either.
 @op(lambda g, y, x, shape: g)
 def _broadcast_to(x: Tensor, shape: Shape) -> Tensor:
-    if np.multiply.reduce(shape) > 4096:
+    if math.prod(shape) > 4096:
         return np.broadcast_to(x, shape)
     return np.full(shape, x)  # quicker than making a view
 
@@ -243,8 +244,19 @@ def sum(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     return _sum(a, axes_of(a, axis), keepdims)
 
 
+# For the gradient of a bias: BLAS adds rows up in half the time that `sum` takes.
+@op(lambda g, y, x, ones: _broadcast_to(g, x.shape), notation="sum(x, axis=0)")
+def _sum_of_rows(x: Tensor, ones: Tensor) -> Tensor:
+    return ones.dot(x)
+
+
+_ones = functools.lru_cache(64)(np.ones)
+
+
 def unbroadcast(g: Tensor, shape: Shape) -> Tensor:
     """Sum ``g`` over the axes along which an input of ``shape`` was repeated."""
+    if g.shape[1:] == shape != () and len(shape) == 1 and len(g) <= 4096 and g.dtype.kind == "f":
+        return _sum_of_rows(g, _ones(len(g), g.dtype))
     added = g.ndim - len(shape)
     if added > 0:
         g = _sum(g, tuple(range(added)), False)

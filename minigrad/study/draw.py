@@ -25,7 +25,7 @@ from minigrad.study.pictures.scene import Scene
 from minigrad.study.pictures.sheet import CAPTION_HEIGHT, Sheet
 from minigrad.study.pictures.unit_script import unit_notes, unit_steps
 from minigrad.study.pictures.units import draw_units
-from minigrad.study.record import Record, _collector_paused
+from minigrad.study.record import Record, collector_paused
 
 if TYPE_CHECKING:
     from graphviz import Digraph
@@ -37,7 +37,7 @@ MOST_NODES, MOST_FRAMES = 1000, 300
 _OPTIONS = {"svg": "", "png": "-Gdpi=96 -Gsize=85,85", "pdf": "", "dot": ""}
 
 
-@_collector_paused()
+@collector_paused()
 def draw(
     root: Value,
     wrt: Value | None = None,
@@ -129,7 +129,7 @@ class Picture:
             else "",
         )
 
-    @_collector_paused()
+    @collector_paused()
     def _graph(self, **changes: Any) -> Digraph:
         sheet = replace(self._sheet, **changes)
         if self._network:

@@ -16,6 +16,7 @@ from minigrad.study.formula import Formula, combine
 from minigrad.study.layout import Block, Table
 from minigrad.study.record import Edge, Record, Variable
 from minigrad.study.steps import Link, Step, Steps, links_into, notes_on
+from minigrad.study.terminal import for_terminal
 
 _PATHS = 6  # the most that are written as one sum
 _FACTORS = 8  # the most in one product
@@ -104,7 +105,7 @@ class Explanation:
             self._update(wrt, index, float(lr))
 
     def __str__(self) -> str:
-        return layout.as_text(self._blocks, self._digits)
+        return for_terminal(layout.as_text(self._blocks, self._digits))
 
     __repr__ = __str__
 
@@ -122,7 +123,7 @@ class Explanation:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .txt, .md or .tex file."""
         formats: dict[str, Callable[[], str]] = {
-            ".txt": lambda: f"{self}\n",
+            ".txt": lambda: layout.as_text(self._blocks, self._digits) + "\n",
             ".md": self.markdown,
             ".tex": lambda: self.latex(document=True),
         }

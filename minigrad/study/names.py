@@ -86,7 +86,7 @@ def _parameter_paths(nodes: Collection[Value], known: dict[int, tuple[str, Any]]
     """Each parameter's path in the outermost module that holds it."""
     modules = dict(known)
     for node in nodes:
-        for module, _ in reversed(getattr(node, "_calls", ())):
+        for module, _ in reversed(node._calls):
             modules.setdefault(id(module), ("", module))
     owners = [(name, list(module.named_parameters())) for name, module in modules.values()]
     paths: dict[Value, tuple[str, str]] = {}
@@ -126,7 +126,7 @@ class _Caller:
 
     def variables(self) -> dict[str, Any]:
         """The callers' variables, nearest first."""
-        frames = []
+        frames: list[Any] = []
         frame: Any = sys._getframe()
         while frame is not None and len(frames) < _FRAMES:
             package = str(frame.f_globals.get("__name__")).split(".")[0]

@@ -44,7 +44,7 @@ def setting(x: Any, array: Callable[[Any], Formula]) -> Formula:
     if isinstance(x, np.ndarray) and x.ndim:
         return array(x)
     if isinstance(x, int | float | np.number | np.bool_ | np.ndarray) and type(x) is not bool:
-        return literal(x, 15 if isinstance(x, int | np.integer) and abs(x) > 999_999 else 6)
+        return literal(x, 15 if isinstance(x, int | np.integer) and abs(int(x)) > 999_999 else 6)
     if isinstance(x, slice):
         ends = ["" if n is None else str(n) for n in (x.start, x.stop, x.step)]
         spelling = ":".join(ends if ends[2] else ends[:2])

@@ -33,7 +33,7 @@ _COUNTLESS = 10**18
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A large record is many objects and no garbage. Searching them would double its time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -56,7 +56,7 @@ class Record:
     (x + 2)² gives ∂y/∂x = 2(x + 2) = 10.0
     """
 
-    @_collector_paused()
+    @collector_paused()
     def __init__(
         self, root: Value, wrt: Value | None = None, *, every_op: bool = False, seed: Any = None
     ) -> None:
@@ -103,7 +103,7 @@ class Record:
                     total -= bulks[folded[-1]]
                     shown.add(folded.pop())
                 bulk += total
-            if every_op or self._user[node] is None or hasattr(node, "_calls"):
+            if every_op or self._user[node] is None or node._calls:
                 shown.add(node)
             elif node not in shown:
                 bulks[node] = bulk
@@ -115,7 +115,7 @@ class Record:
             return names.given[node]
         if node is root:
             return names.fresh("out")
-        if hasattr(node, "_calls"):
+        if node._calls:
             kind = type(node._calls[0][0]).__name__.lower()
             return names.numbered(kind if kind.isalpha() else kind + "_")  # linear1, conv2d_1
         if node._op is not None or node.requires_grad:

@@ -64,7 +64,9 @@ class Tracing:
             originals[end] = original
         with switched(**NORMAL._replace(record_constants=True)._asdict()):
             start = self.stand_in(seed, upstream)
-            return backpropagate(end, start, 0, lambda n: self.arguments(originals[n]))[source]
+            return backpropagate(end, start, 0, lambda n, g: self.arguments(originals[n], g))[
+                source
+            ]
 
     def stand_in(self, numbers: Any, formula: Formula, is_operand: bool = True) -> Value:
         value = wrap(numbers)
@@ -72,17 +74,18 @@ class Tracing:
         self.formulas[value] = formula
         return value
 
-    def arguments(self, original: Any) -> tuple[Any, ...]:
+    def arguments(self, original: Any, g: Tensor) -> tuple[Any, ...]:
         """What a node's rules take, with a stand-in for each Value and array."""
         seen = zip(
             (original, *original._inputs), original._saved, self.terms(original), strict=True
         )
-        return tuple(
+        stand_ins = (
             self.stand_in(numbers, term, i < 0 or i in original._op.operands)
             if value is not None or isinstance(numbers, np.ndarray)
             else numbers
             for i, (value, numbers, term) in enumerate(seen, -1)
         )
+        return g if isinstance(g, Value) else wrap(g[()]), *stand_ins
 
     def forgiving(self, op: Op) -> Op:
         """A user's rule may work on arrays alone. Its formula is then a name, such as f′(x)."""

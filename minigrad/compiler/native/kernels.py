@@ -29,7 +29,9 @@ class Place(NamedTuple):
         if self.offset is None:
             return self.name
         axes = zip(shape[::-1], self.strides[::-1], indices[::-1], strict=False)
-        terms = [i if stride == 1 else f"{i} * {stride}" for n, stride, i in axes if n > 1 and stride]
+        terms = [
+            i if stride == 1 else f"{i} * {stride}" for n, stride, i in axes if n > 1 and stride
+        ]
         return f"{self.name}[{' + '.join([*filter(None, [str(self.offset or '')]), *terms]) or 0}]"
 
 
@@ -52,6 +54,7 @@ class Kernel:
         self.inputs = [x for x in given if x.constant is None]
         self._lines: list[str] = []
         self._variables = 0
+        self._tools: dict[str, Any] = {"np": np, "pointer": machine.pointer, "gemm": machine.gemm}
         self._memory: dict[np.dtype[Any], list[Any]] = {}  # constants and room to work, by dtype
         self._places = {x: self._outside(f"a{i}", x) for i, x in enumerate(self.inputs)}
         self._places |= {x: self._constant(x) for x in given if x.constant is not None}
@@ -104,13 +107,17 @@ class Kernel:
             self._end_loop()
         if how == "view":
             self._view(node)
+        elif how == "matmul" and _is_small(node):
+            self._small_product(node)
         elif how == "matmul":
             self._product(node)
         elif how in ("max", "min"):
             self._extreme(node, how)
         else:
             self._places[node] = Place(self._variable())
-            self._lines.append(f"{self._places[node].name} = {self._expression(node, self._scalar)}")
+            self._lines.append(
+                f"{self._places[node].name} = {self._expression(node, self._scalar)}"
+            )
 
     def _scalar(self, node: Node) -> str:
         return self._places[node].at((), [])
@@ -128,14 +135,16 @@ class Kernel:
             if type(x) is Node:
                 args.append(f"np.{dtype}({read(x)})" if x.weak and dtype != x.dtype else read(x))
             else:
-                is_exponent = op.name == "power" and x is node.args[1] and x in (2, 3)
+                is_exponent = op.name == "power" and x is node.args[1] and x == 2
                 args.append(str(int(x)) if is_exponent else _number(x, dtype))
-        text = scalar_template(op, len(args)).fill([(arg, ATOM) for arg in args])[0]  # type: ignore[union-attr]
+        text = scalar_template(node).fill([(arg, ATOM) for arg in args])[0]  # type: ignore[union-attr]
         if op.name == "power" and node.args[1] == 0.5 and node.shape:
             text = f"np.sqrt({args[0]})"  # as NumPy does, which differs from pow at −∞
         text = text.replace("np.exp(", "exp(").replace("np.tanh(", "tanh(")
         is_exact = all(x.dtype == np.float64 for x in (node, *node.operands))
-        return text if is_exact else f"np.{node.dtype.type.__name__.replace('bool', 'bool_')}({text})"
+        return (
+            text if is_exact else f"np.{node.dtype.type.__name__.replace('bool', 'bool_')}({text})"
+        )
 
     def _end_loop(self) -> None:
         members, self._loop = self._loop, []
@@ -170,7 +179,11 @@ class Kernel:
     def _nest(self, lengths: tuple[int, ...], indices: list[str], body: list[str]) -> None:
         for n, i in reversed(list(zip(lengths, indices, strict=True))):
             if n > 1:  # `while` compiles in half the time of `for`
-                body = [f"{i} = 0", f"while {i} < {n}:", *(f"    {s}" for s in [*body, f"{i} += 1"])]
+                body = [
+                    f"{i} = 0",
+                    f"while {i} < {n}:",
+                    *(f"    {s}" for s in [*body, f"{i} += 1"]),
+                ]
         self._lines += body
 
     def _copy(self, node: Node, place: Place) -> None:
@@ -188,7 +201,9 @@ class Kernel:
             return
         for _ in range(2):
             place = self._places[source]
-            probe = np.lib.stride_tricks.as_strided(np.zeros(1, np.int8), source.shape, place.strides)
+            probe = np.lib.stride_tricks.as_strided(
+                np.zeros(1, np.int8), source.shape, place.strides
+            )
             try:
                 view = _viewed(op, probe, node.args[1:])
             except ValueError:  # this reshape needs its entries in order
@@ -210,13 +225,28 @@ class Kernel:
         self._copy(node, self._room(node))
         return self._matrix(node)
 
+    def _small_product(self, node: Node) -> None:
+        left, right = node.args
+        (rows, inner), columns = left.shape, right.shape[1]
+        for x in (left, right):
+            strides = self._places[x].strides
+            if not strides or (x is right and columns > 1 and strides[1] != 1):
+                self._copy(x, self._room(x))
+        places = self._places[left], self._places[right], self._home(node)
+        self._places[node] = places[2]
+        name = self._variable()
+        self._tools[name] = machine.small_product(rows, inner, columns, *places)
+        self._lines.append(f"{name}({', '.join(place.name for place in places)})")
+
     def _product(self, node: Node) -> None:
         # BLAS stores columns and we store rows, so ask it for Cᵀ = Bᵀ·Aᵀ.
         (b, flip_b, lead_b), (a, flip_a, lead_a) = map(self._matrix, node.args[::-1])
         out = self._places[node] = self._home(node)
         (rows, columns), inner = node.shape, node.args[0].shape[1]
         sizes = b.offset, a.offset, out.offset, flip_b, flip_a, columns, rows, inner
-        self._lines.append(f"gemm({b.name}, {a.name}, {out.name}, {(*sizes, lead_b, lead_a, columns)})")
+        self._lines.append(
+            f"gemm({b.name}, {a.name}, {out.name}, {(*sizes, lead_b, lead_a, columns)})"
+        )
 
     def _extreme(self, node: Node, which: str) -> None:
         source, best = node.args[0], self._variable()
@@ -239,7 +269,7 @@ class Kernel:
         head = [f"{name} = pointer({name}_)" for name in (*arrays, *work)]
         parameters = ", ".join(name + "_" * bool(x.shape) for name, x in passed.items())
         body = [*head, *self._lines, f"return {scalars}"]
-        namespace: dict[str, Any] = {"np": np, "pointer": machine.pointer, "gemm": machine.gemm}
+        namespace = self._tools
         for name in ("exp", "tanh"):
             if any(f"{name}(" in line for line in body):
                 namespace[name] = machine.function(name)
@@ -252,11 +282,22 @@ class Kernel:
         in_order = [f"    {name} = np.array({name}, order='C')[()]" for name in given]
         body = [f"{name} = empty({x.shape}, {x.dtype}_)" for name, x in made.items() if x.shape]
         body += ["try:", f"    {call}", "except TypeError:", *in_order, f"    {call}"]
-        results = (name if x.shape or x.weak else f"{x.dtype}_.type({name})" for name, x in made.items())
+        results = (
+            name if x.shape or x.weak else f"{x.dtype}_.type({name})" for name, x in made.items()
+        )
         namespace = {"np": np, "empty": np.empty, "loops": loops, **work}
         namespace |= {f"{x.dtype}_": x.dtype for x in self.outputs}
-        exec(_function("kernel", ", ".join(given), [*body, f"return [{', '.join(results)}]"]), namespace)
+        exec(
+            _function("kernel", ", ".join(given), [*body, f"return [{', '.join(results)}]"]),
+            namespace,
+        )
         return namespace["kernel"]  # type: ignore[no-any-return]
+
+
+def _is_small(product: Node) -> bool:
+    """Whether BLAS would spend longer preparing this product than doing it."""
+    (rows, inner), columns = product.args[0].shape, product.shape[1]
+    return columns <= 64 and rows * inner * columns <= 2**18
 
 
 def _viewed(op: Any, probe: Any, settings: tuple[Any, ...]) -> Any:

@@ -21,7 +21,6 @@ from minigrad.compiler.graph import Node
 from minigrad.compiler.guards import Guards
 from minigrad.compiler.templates import Template
 from minigrad.compiler.tracing import StandIn, Tracer
-from minigrad.engine.modes import switched
 from minigrad.engine.value import Value
 from minigrad.ops.op import Op
 
@@ -35,11 +34,12 @@ _FUNCTIONS = {
 _DTYPES = [np.dtype(name) for name in ("float64", "float32", "bool", "int64")]
 
 
-def scalar_template(op: Op, count: int) -> Template | None:
+def scalar_template(node: Node) -> Template | None:
     """An elementwise op on single numbers, as an expression for Numba."""
+    op: Any = node.op
     if op.name in _CONVERSIONS:
         return templates.parse("x", "x")  # every result is cast to its dtype anyway
-    template = templates.ON_NUMBERS.get(op.name) or templates.inlined(op.forward, (0,) * count)
+    template = templates.ON_NUMBERS.get(op.name) or templates.inlined(node)
     if template is None or re.search(r"//|%|\[", template.text):
         return None
     return template if set(re.findall(r"\.([a-z]\w*)", template.text)) <= _FUNCTIONS else None
@@ -61,7 +61,7 @@ def kind(node: Node) -> str | None:
         return op.name if op.name == "matmul" or node.args[1] == (1,) else None
     if op is GATHER:
         return "gather"
-    return "elementwise" if op.elementwise and scalar_template(op, len(node.args)) else None
+    return "elementwise" if op.elementwise and scalar_template(node) else None
 
 
 def _gather(x: Any, places: Any) -> Any:
@@ -73,7 +73,7 @@ GATHER = Op(_gather, ())  # from a vector, at places that are known to be in it
 
 def lowered(nodes: list[Node], results: list[Node]) -> tuple[list[Node], list[Node]]:
     lowering = _Lowering(Guards())
-    with switched(tracer=lowering, guard=lowering.guard), np.errstate(all="ignore"):
+    with lowering.listening():
         new: dict[Node, Node] = {}
         for node in nodes:
             args = [new.get(x, x) if type(x) is Node else x for x in node.args]
@@ -96,7 +96,12 @@ class _Lowering(Tracer):
 
     def redo(self, node: Node, args: list[Any]) -> Node:
         op: Any = node.op
-        if op.built_in and not node.is_random and not kind(node) and op.name not in _VIEWS - {"getitem"}:
+        if (
+            op.built_in
+            and not node.is_random
+            and not kind(node)
+            and op.name not in _VIEWS - {"getitem"}
+        ):
             given = [self.stand_in(_example(x), x) if type(x) is Node else x for x in args]
             known, checks = len(self.graph.nodes), len(self.checks)
             try:
@@ -172,8 +177,17 @@ class _Lowering(Tracer):
             return super().apply(op, (x, *key))
         places = np.arange(x.size).reshape(x.shape)
         nodes = map(self.node_of, (places, *key))
-        out = places[tuple(np.zeros_like(k._data) if isinstance(k, StandIn) and self.node_of(k).constant is None else getattr(k, "_data", k) for k in key)]
-        return super().apply(GATHER, (x.ravel(), self.stand_in(out, self.graph.add(op, nodes, out))))
+        out = places[
+            tuple(
+                np.zeros_like(k._data)
+                if isinstance(k, StandIn) and self.node_of(k).constant is None
+                else getattr(k, "_data", k)
+                for k in key
+            )
+        ]
+        return super().apply(
+            GATHER, (x.ravel(), self.stand_in(out, self.graph.add(op, nodes, out)))
+        )
 
 
 _as_op = functools.cache(lambda helper: Op(helper, ()))

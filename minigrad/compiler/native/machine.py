@@ -27,7 +27,7 @@ def pointer(context: Any, array: Any) -> Any:
         return context.make_array(array)(context, builder, args[0]).data
 
     entry = types.uint8 if array.dtype == types.boolean else array.dtype
-    return types.CPointer(entry)(array), build
+    return types.CPointer(entry)(array), build  # type: ignore[attr-defined]
 
 
 @intrinsic
@@ -41,7 +41,9 @@ def gemm(context: Any, a: Any, b: Any, c: Any, sizes: Any) -> Any:
         left, right, out = (builder.gep(p, [n]) for p, n in zip(args[:3], numbers, strict=False))
         by_reference = functools.partial(cgutils.alloca_once_value, builder)
         flags = [by_reference(builder.trunc(n, ir.IntType(8))) for n in numbers[3:5]]
-        m, n, k, lda, ldb, ldc = (by_reference(builder.trunc(n, ir.IntType(32))) for n in numbers[5:])
+        m, n, k, lda, ldb, ldc = (
+            by_reference(builder.trunc(n, ir.IntType(32))) for n in numbers[5:]
+        )
         one, zero = (by_reference(context.get_constant(a.dtype, x)) for x in (1, 0))
         call = [*flags, m, n, k, one, left, lda, right, ldb, zero, out, ldc]
         function = ir.FunctionType(ir.VoidType(), [arg.type for arg in call]).as_pointer()
@@ -49,6 +51,45 @@ def gemm(context: Any, a: Any, b: Any, c: Any, sizes: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(a, b, c, sizes), build
+
+
+def small_product(rows: int, inner: int, columns: int, *places: Any) -> Any:
+    """C = A·B for fixed small sizes. A row of B or C is one vector, and stays in registers."""
+    together = next(n for n in (8, 4, 2, 1) if rows % n == 0 and n * columns <= 128)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        row = ir.VectorType(args[0].type.pointee, columns)
+        zero, last, step, depth = map(cgutils.intp_t, (0, rows, together, inner))
+
+        def entry(matrix: int, i: Any, j: Any) -> Any:
+            _, offset, strides = places[matrix]
+            start, down, across = map(cgutils.intp_t, (offset, *strides))
+            steps = builder.add(builder.mul(i, down), builder.mul(j, across))
+            return builder.gep(args[matrix], [builder.add(start, steps)])
+
+        with cgutils.for_range_slice(builder, zero, last, step) as (first, _):
+            block = [builder.add(first, first.type(n)) for n in range(together)]
+            totals = [cgutils.alloca_once_value(builder, row(None)) for _ in block]
+            with cgutils.for_range(builder, depth) as k:
+                b = builder.load(
+                    builder.bitcast(entry(1, k.index, zero), row.as_pointer()), align=1
+                )
+                for i, total in zip(block, totals, strict=True):
+                    a = builder.insert_element(row(None), builder.load(entry(0, i, k.index)), zero)
+                    a = builder.shuffle_vector(a, a, ir.VectorType(ir.IntType(32), columns)(None))
+                    term = builder.fmul(a, b, flags=["contract"])
+                    builder.store(
+                        builder.fadd(builder.load(total), term, flags=["contract"]), total
+                    )
+            for i, total in zip(block, totals, strict=True):
+                builder.store(
+                    builder.load(total),
+                    builder.bitcast(entry(2, i, zero), row.as_pointer()),
+                    align=1,
+                )
+        return context.get_dummy_value()
+
+    return intrinsic(lambda context, a, b, c: (types.void(a, b, c), build))
 
 
 @intrinsic
