@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.engine.value import Value, as_input
+from minigrad.engine.state import as_input
+from minigrad.engine.value import Value
 from minigrad.nn import activations
 from minigrad.nn.activations import Activation
 from minigrad.nn.init import Seed, generator

@@ -13,9 +13,10 @@ import numpy as np
 
 from minigrad import ops, trees
 from minigrad.engine.backward import backpropagate
+from minigrad.engine.higher_order import as_values
 from minigrad.engine.modes import current, switched
 from minigrad.engine.numbers import like
-from minigrad.engine.value import Value, as_values, now
+from minigrad.engine.value import Value, now
 from minigrad.ops.op import Tensor, as_tensor
 
 Function: TypeAlias = Callable[..., Any]

@@ -14,10 +14,11 @@ from minigrad import ops, trees
 from minigrad.compiler.graph import Graph, Node
 from minigrad.compiler.guards import Guards, is_users
 from minigrad.engine.backward import backpropagate
+from minigrad.engine.higher_order import as_values
 from minigrad.engine.modes import Watched, current, no_grad, switched
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.operands import read_operands
-from minigrad.engine.value import Value, as_values, now, record, wrap
+from minigrad.engine.value import Value, now, record, wrap
 from minigrad.ops.noise import make_visible
 from minigrad.ops.op import Op, Tensor, as_tensor
 

@@ -43,7 +43,7 @@ class Mode(NamedTuple):
     debugging: bool = False  # nodes note the line that made them
     record_constants: bool = False  # also ops on constants, for formulas
     tracer: Tracer | None = None
-    guard: Callable[[Value, str], None] | None = None  # may refuse a look at a Value's numbers
+    guard: Callable[[Any, str], None] | None = None  # may refuse a look at a Value's numbers
 
 
 #: Ordinary work. The quick paths test for this very object.

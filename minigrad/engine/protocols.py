@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.ops.op import Operand, unsupported
+from minigrad.engine.access import NumberAccess
+from minigrad.ops.op import unsupported
 
 # NumPy's and SciPy's other names for our ops
 _ALIASES = {
@@ -34,20 +35,9 @@ _SHAPE_ONLY = (
 )
 
 
-class NumPyProtocols(Operand):
+class NumPyProtocols(NumberAccess):
     __slots__ = ()
     __pandas_priority__ = 5000  # so that `series * value` comes to us
-
-    _data: Any
-
-    def _numbers(self) -> Any:
-        raise NotImplementedError
-
-    def _look(self, how: str) -> None:
-        raise NotImplementedError
-
-    def _plain(self, how: str) -> Any:
-        raise NotImplementedError
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if copy is False:
@@ -131,7 +121,7 @@ def _on_constants(function: Any, what: str, args: Any, keywords: dict[str, Any])
             return type(x)(map(plain, x))
         if not isinstance(x, NumPyProtocols):
             return x
-        if x.requires_grad:  # type: ignore[attr-defined]
+        if x.requires_grad:
             raise unsupported(what)
         x._look(what)
         shared = np.asarray(x._numbers()).view()

@@ -15,9 +15,9 @@ from minigrad import ops
 from minigrad.engine.backward import QUIET, chain_rule
 from minigrad.engine.methods import ArrayMethods
 from minigrad.engine.modes import NORMAL, current
-from minigrad.engine.numbers import as_floats, like
+from minigrad.engine.numbers import SCALARS, as_floats, like
 from minigrad.engine.operands import read_operands
-from minigrad.ops.op import Op, Tensor, as_tensor
+from minigrad.ops.op import Op, Tensor
 
 _mode = current.get
 _quiet = QUIET.copy
@@ -26,7 +26,6 @@ _clock = itertools.count(1)
 #: A time after every node made so far, and before every later one
 now = _clock.__next__
 _adding_up = threading.Lock()  # two threads may send gradients to one leaf
-_SCALARS = frozenset((float64, float, int))
 _ONE = float64(1)
 
 
@@ -40,7 +39,7 @@ def _operator(op: Op, reflected: bool = False) -> Callable[[Value, Tensor], Valu
             source, y, needs_grad = other, other._data, self.requires_grad or other.requires_grad
         else:
             source, y, needs_grad = None, other, self.requires_grad
-        if needs_grad and type(x) is float64 and type(y) in _SCALARS and _mode() is NORMAL:
+        if needs_grad and type(x) is float64 and type(y) in SCALARS and _mode() is NORMAL:
             if reflected:
                 return node(op, (source, self), (forward(y, x), y, x), True)
             return node(op, (self, source), (forward(x, y), x, y), True)
@@ -59,23 +58,12 @@ class Value(ArrayMethods):
     15.0 8.0
     """
 
-    # Users never hold an array that the engine holds, and the engine never writes into one that
-    # a graph holds. So nodes share arrays freely, and nothing can corrupt a recorded graph.
-    __slots__ = (  # noqa: RUF023
-        "_data", "_grad", "label", "requires_grad",
-        "_op", "_inputs", "_saved", "_order",
-        "_lent", "_lent_grad", "_calls", "_line", "__weakref__",
-    )  # fmt: skip
-    _data: Any
-    _grad: Any  # None stands for zero
+    __slots__ = ("label", "_op", "_inputs", "_saved", "_order", "_calls", "_line", "__weakref__")  # noqa: RUF023
     label: str | None
-    requires_grad: bool
     _op: Op | None  # None on a leaf
     _inputs: tuple[Value | None, ...]  # None for an argument that was not a Value
     _saved: tuple[Any, ...]  # (out, *arguments) as the forward pass saw them: what rules take
     _order: int  # rises with time, so inputs come before results
-    _lent: Any  # the copy of _data that .data handed out, which users may write to
-    _lent_grad: Any  # the array that .grad handed out; unset until then
     _calls: tuple[tuple[Any, int], ...]  # (module, when it began) if modules returned this node
     _line: tuple[str, int]  # (file, line number) if this node was made under mg.debug()
     _stands_for_plain = False  # true of the compiler's stand-ins for plain arrays and numbers
@@ -97,78 +85,6 @@ class Value(ArrayMethods):
         self._inputs = self._saved = self._calls = ()
         self._order = next(_clock)
 
-    # The numbers
-
-    @property
-    def data(self) -> Any:
-        """The numbers: a float or an array. Changing them affects later ops, never earlier ones."""
-        if _mode() is not NORMAL:
-            self._look(".data")
-        if type(self._data) is not ndarray:
-            return self._data
-        if self._lent is None:
-            self._lent = self._data.copy()
-        return self._lent
-
-    @data.setter
-    def data(self, new: Any) -> None:
-        if _mode() is not NORMAL:
-            self._look("assigning .data")
-        if type(new) is float64 is type(self._data):
-            self._data = new
-        elif new is None or new is not self._lent:  # `p.data -= x` has already written to it
-            self._data, self._lent = like(new, self._data, ".data"), None
-
-    @property
-    def grad(self) -> Any:
-        """The gradient, in the shape and dtype of the data; zero before any backward pass."""
-        if _mode() is not NORMAL:
-            self._look(".grad")
-        grad = self._grad
-        if type(grad) is float64:
-            return grad
-        if type(self._data) is not ndarray:
-            return self._data.dtype.type(0 if grad is None else grad)
-        if grad is None or grad is not getattr(self, "_lent_grad", None):
-            own = np.zeros_like(self._data) if grad is None else np.array(grad, order="C")
-            self._grad = self._lent_grad = own
-        return self._grad
-
-    @grad.setter
-    def grad(self, new: Any) -> None:
-        if _mode() is not NORMAL:
-            self._look("assigning .grad")
-        if (type(new) in _SCALARS and not new) or new is None:
-            self._grad = None
-        elif new is not self._grad:
-            self._grad = like(new, self._data, ".grad")
-
-    def _numbers(self) -> Any:
-        """The engine's own array, brought up to date with what was written through `.data`."""
-        if self._lent is not None:
-            still_held = sys.getrefcount(self._lent) > 2  # beyond this slot and this call
-            lent = self._lent
-            if lent is not None and lent.tobytes() != self._data.tobytes():
-                self._data = lent.copy() if still_held else lent
-            if not still_held:
-                self._lent = None
-        return self._data
-
-    def _look(self, how: str) -> None:
-        guard = _mode().guard
-        if guard is not None:
-            guard(self, how)
-
-    def _plain(self, how: str) -> Any:
-        """The numbers for code outside the graph, unless that would lose a gradient unnoticed."""
-        self._look(how)
-        if self.requires_grad:
-            raise TypeError(
-                f"{how} would cut this Value out of its graph. Use v.item() or v.data for plain "
-                "numbers, mg.exp(v) and the like for maths, and mg.stack for a list of Values."
-            )
-        return self._numbers()
-
     def named(self, label: str) -> Self:
         """Set the name that pictures and explanations use, and return this Value.
 
@@ -177,8 +93,6 @@ class Value(ArrayMethods):
         """
         self.label = str(label)
         return self
-
-    # The graph
 
     def _apply(self, op: Op, args: tuple[Any, ...]) -> Value:
         """Run an op on arguments among which is this Value."""
@@ -276,17 +190,6 @@ def constant(data: Any, label: str | None = None) -> Value:
     return Value(data, label, requires_grad=False)
 
 
-def as_input(x: Any, dtype: Any) -> Value:
-    """What a layer computes with: a Value as it is, anything else as a constant of ``dtype``."""
-    if type(x) is ndarray:
-        return wrap(as_floats(x, dtype))
-    if isinstance(x, list | tuple) and isinstance(stacked := as_tensor(x), Value):
-        x = stacked
-    if isinstance(x, Value) and not x._stands_for_plain:
-        return x
-    return Value(x, requires_grad=False, dtype=dtype)
-
-
 def node(
     op: Op | None, inputs: tuple[Value | None, ...], saved: tuple[Any, ...], requires_grad: bool
 ) -> Value:
@@ -329,35 +232,8 @@ def record(op: Op, inputs: tuple[Value | None, ...], numbers: list[Any], needs_g
     return value
 
 
-def assign(target: Value, new: Tensor) -> None:
-    """Give a parameter or a layer's state new numbers, in a way that the compiler can follow.
-
-    ``new`` is a Value or a fresh array, of the target's shape and dtype.
-    """
-    tracer = _mode().tracer
-    if tracer is not None:
-        tracer.assign(target, new)
-    else:
-        target._data = new._numbers() if isinstance(new, Value) else new
-        target._lent = None
-
-
 def _users_line() -> tuple[str, int]:
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] == "minigrad":
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
-
-
-def as_values(result: Value, g: Tensor) -> tuple[Any, ...]:
-    """What the rules of ``result`` take, ``(g, out, *inputs)``, with Values in place of arrays."""
-    seen = map(_as_seen, (result, *result._inputs), result._saved)
-    return g if isinstance(g, Value) else wrap(g[()]), *seen
-
-
-def _as_seen(value: Value | None, seen: Any) -> Any:
-    if value is not None and value._numbers() is seen:
-        return value
-    if value is None or not value.requires_grad:
-        return seen
-    return node(ops.identity, (value,), (seen, seen), True)  # its .data has changed since

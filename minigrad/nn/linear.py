@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any
 
-from minigrad.engine.value import Value, as_input
+from minigrad.engine.state import as_input
+from minigrad.engine.value import Value
 from minigrad.nn import activations, init as initial
 from minigrad.nn.activations import Activation
 from minigrad.nn.checks import count

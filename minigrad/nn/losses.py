@@ -3,7 +3,8 @@
 from typing import Any
 
 from minigrad import ops
-from minigrad.engine.value import Value, as_input
+from minigrad.engine.state import as_input
+from minigrad.engine.value import Value
 from minigrad.nn.module import Module
 from minigrad.ops.op import Tensor
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from minigrad.engine.modes import Watched, current
 from minigrad.engine.numbers import as_floats
-from minigrad.engine.value import Value, assign, now
+from minigrad.engine.state import assign
+from minigrad.engine.value import Value, now
 
 T = TypeVar("T")
 _PLAIN = (int, float, str)

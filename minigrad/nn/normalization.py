@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from minigrad.engine.value import Value, as_input, assign
+from minigrad.engine.state import as_input, assign
+from minigrad.engine.value import Value
 from minigrad.nn.checks import amount, count
 from minigrad.nn.module import Module
 from minigrad.ops.normalization import batch_norm, batch_statistics, layer_norm

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from minigrad.engine.modes import NORMAL, Watched, current
-from minigrad.engine.value import Value, assign, wrap
+from minigrad.engine.state import assign
+from minigrad.engine.value import Value, wrap
 from minigrad.nn.checks import amount
 from minigrad.nn.module import Module, copied, matched
 from minigrad.nn.utils import clipped

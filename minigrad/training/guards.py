@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from minigrad.engine.value import assign
+from minigrad.engine.state import assign
 from minigrad.nn.checks import count
 from minigrad.nn.module import Module
 from minigrad.optim import Optimizer
