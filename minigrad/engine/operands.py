@@ -49,7 +49,8 @@ def read_operands(op: Op, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[
 
 def _make_floats(op: Op, inputs: list[Any], numbers: list[Any]) -> None:
     """Float arrays and Values set the dtype. Numbers, lists, indices and masks follow them."""
-    leaders, followers = [], []
+    leaders: list[int] = []
+    followers: list[int] = []
     for i in op.operands:
         x, plain = numbers[i], inputs[i] is None
         if plain and op.elementwise and isinstance(x, _NUMBER):

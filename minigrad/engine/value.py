@@ -106,6 +106,7 @@ class Value(ArrayMethods):
                 return node(op, args, (op.on_scalar(x), x), True)
             if op.elementwise:
                 return node(op, args, (op.forward(x), x), True)
+            return record(op, args, [x], True)
         inputs, numbers, needs_grad = read_operands(op, args)
         return record(op, inputs, numbers, needs_grad)
 

@@ -62,7 +62,10 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor = None) -> Tensor:
     >>> mg.linear([1, 2], Value([[1, 1], [0, 3]]), Value([0, 1])).data
     array([3., 7.])
     """
-    x, weight = (input, weight) if hasattr(input, "shape") else as_tensors(input, weight)
+    shape, layer = getattr(input, "shape", ()), getattr(weight, "shape", ())
+    if len(layer) == 2 and shape[1:] == layer[1:] and getattr(bias, "shape", ()) == layer[:1]:
+        return _linear(input, weight, bias)  # the usual call: rows, and a bias for each unit
+    x, weight = (input, weight) if shape else as_tensors(input, weight)
     weight = as_tensor(weight)
     shape, layer = x.shape, weight.shape
     if len(layer) != 2:

@@ -99,7 +99,7 @@ def cosh(x: Tensor) -> Tensor:
     return np.cosh(x)
 
 
-@elementwise(lambda g, y, x: g * (1 - y * y))
+@elementwise(lambda g, y, x: g * (1.0 - y * y))
 def tanh(x: Tensor) -> Tensor:
     """The hyperbolic tangent, between −1 and 1.
 
