@@ -1,6 +1,8 @@
 """What it costs to import a library, and to hold a node."""
 
+import compileall
 import statistics
+from importlib.util import find_spec
 
 from benchmarks.race import start
 
@@ -23,6 +25,8 @@ def _printed(code):
 
 def import_seconds(rounds):
     names = "minigrad", "numpy"
+    # Installing a package compiles it to bytecode, which a checkout may lack.
+    compileall.compile_dir(find_spec("minigrad").submodule_search_locations[0], quiet=1)
     times = [[_printed(_IMPORT.format(name)) for name in names] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
 

@@ -1,5 +1,7 @@
 """Jobs of any size, to see how their time grows, and how long the study tools take."""
 
+import gc
+
 import numpy as np
 
 import minigrad as mg
@@ -17,8 +19,14 @@ def _training(rows, epochs):
     mg.FeedForwardNetwork(8, [16], seed=0).fit(X, X[:, 0], epochs=epochs, progress=False)
 
 
+def _uncollected(nodes):
+    gc.disable()  # for good: each job has a process to itself
+    _chain(nodes)[0].backward()
+
+
 JOBS = {
     "nodes": lambda n: _chain(n)[0].backward(),
+    "nodes, after `gc.disable()`": _uncollected,
     "reads of v[i]": lambda n: sum(mg.Value(np.ones(n))).backward(),
     "rows": lambda n: _training(n, 3),
     "steps": lambda n: _training(32, n),

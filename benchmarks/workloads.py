@@ -110,6 +110,7 @@ WORKLOADS = [
 #: The smaller size of each job in growth.py
 GROWTH = {
     "nodes": 30_000,
+    "nodes, after `gc.disable()`": 30_000,
     "reads of v[i]": 10_000,
     "rows": 5000,
     "steps": 300,
