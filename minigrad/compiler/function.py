@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
 from numpy import ndarray
 
-from minigrad.compiler.program import Program, is_traced
+from minigrad.compiler.calls import kind_of
+from minigrad.compiler.program import Program
+from minigrad.compiler.trace import Trace
 from minigrad.engine.modes import current
-from minigrad.engine.value import Value
 
 MOST_PROGRAMS = 32  # beyond this, the oldest is dropped
 
@@ -59,7 +61,7 @@ class Compiled:
         """The latest call's program: a NumPy module that runs by itself."""
         if self._latest is None:
             raise ValueError("there is no source yet: call the compiled function once")
-        return self._latest.source
+        return str(self._latest.readable)
 
     def inputs(self, *args: Any, **keywords: Any) -> dict[str, Any]:
         """What this call would pass to the function in `source`, by name. Nothing is updated.
@@ -74,6 +76,13 @@ class Compiled:
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
+    def __reduce__(self) -> Any:
+        """A copy traces anew, as our programs watch the original's model and variables."""
+        name = getattr(self, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:  # made by @jit
+            return name
+        return Compiled, (self._function, self._optimizer, self._native)
+
     def _program(self, args: Any, keywords: Any, recording: bool, data: list[Any]) -> Program:
         """The program for a call. The numbers of its traced arguments are put in ``data``."""
         key: Any = recording
@@ -82,38 +91,38 @@ class Compiled:
                 data.append(x)
                 key = key, x.shape, x.dtype
             else:
-                key = key, self._kind(x, data)
+                key = key, kind_of(x, self._optimizer, data)
         if keywords:
-            key = key, self._kind(keywords, data)
+            key = key, kind_of(keywords, self._optimizer, data)
         for program in self._programs.get(key, ()):
             if program.holds():
                 break
         else:
-            program = self._trace(key, (args, keywords))
+            program = self._compile(key, (args, keywords))
         self._latest = program
         return program
 
-    def _kind(self, x: Any, data: list[Any]) -> Any:
-        """All that a program may assume about an argument."""
-        if isinstance(x, dict):
-            return dict, *((name, self._kind(item, data)) for name, item in x.items())
-        if isinstance(x, list | tuple):
-            return type(x), *(self._kind(item, data) for item in x)
-        if not is_traced(x, self._optimizer):
-            if type(x).__hash__ is None:
-                raise TypeError(
-                    f"a compiled function cannot take a {type(x).__name__}: pass arrays"
-                )
-            return type(x), id(x) if isinstance(x, Value) else x
-        if isinstance(x, Value):
-            data.append(x._numbers())
-            return Value, x.shape, x.dtype, x.requires_grad
-        data.append(x)
-        return (x.shape, x.dtype) if type(x) is ndarray else type(x)
+    def _compile(self, key: Any, call: Any) -> Program:
+        first, changed = self._trace(call)
+        if not changed:
+            return self._keep(key, Program(first, self._native))
+        # It may only have set something up. Then the first trace serves once, and the next stays.
+        second, changed = self._trace(call)
+        if changed:
+            raise TypeError(
+                f"the function changes {changed} each time it runs, which compiled code would not "
+                "do. Pass it as an argument, and return the new value."
+            )
+        self._keep(key, Program(second, self._native))
+        return Program(first, native=False)
 
-    def _trace(self, key: Any, call: Any) -> Program:
+    def _trace(self, call: Any) -> tuple[Trace, str | None]:
+        """A trace, and the name of a variable that the function changed, if there is one."""
+        trace = Trace(self._function, self._optimizer, call)
         others = [program.guards for _, program in self._by_age]
-        program = Program(self._function, self._optimizer, self._native, call, others)
+        return trace, trace.reach.guards.settle(trace.state, others)
+
+    def _keep(self, key: Any, program: Program) -> Program:
         self._by_age = [*self._by_age, (key, program)][-MOST_PROGRAMS:]
         programs: dict[Any, list[Program]] = {}
         for its_key, kept in reversed(self._by_age):

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from minigrad import trees
+from minigrad.compiler.graph import Node
 from minigrad.compiler.tracing import Tracer
 from minigrad.engine.value import Value
 
@@ -46,12 +47,10 @@ def name_nodes(tracer: Tracer) -> None:
         node = tracer.nodes.get(value)
         if node is not None and node.name is None and name:
             node.name = name
-    for value, gradient in tracer.gradients:
-        source, node = tracer.nodes.get(value), tracer.nodes.get(gradient)
-        if source and node and source.name and not node.name and node.phase == "backward":
-            # The gradient of a unit's weighted input is the δ of the textbooks.
-            node.name = re.sub(r"^d_net(\d*)$", r"delta\1", f"d_{source.name}")
-            node.may_join = value._op is not None and node.name.startswith("d_")
+    for gradients in tracer.gradients:
+        for value, gradient in gradients.items():
+            if isinstance(gradient, Value) and value in tracer.nodes and gradient in tracer.nodes:
+                _name_gradient(tracer.nodes[gradient], tracer.nodes[value])
     for target, new in tracer.written.items():
         node = tracer.nodes.get(new)
         if node is not None and node.op is not None:
@@ -59,18 +58,25 @@ def name_nodes(tracer: Tracer) -> None:
             node.name = f"new_{tracer.state[target].name or 'value'}"
 
 
+def _name_gradient(node: Node, of: Node) -> None:
+    if of.name and not node.name and node.phase == "backward":
+        # The gradient of a unit's weighted input is the δ of the textbooks.
+        node.name = re.sub(r"^d_net(\d*)$", r"delta\1", f"d_{of.name}")
+        node.may_join = of.op is not None and node.name.startswith("d_")
+
+
 def _known_names(tracer: Tracer) -> Iterator[tuple[Value, str | None]]:
-    yield from ((value, value.label) for value in tracer.nodes)
-    for owner in tracer.guards.owners:
+    yield from ((value, value.label) for value in tracer.nodes if value.label)
+    for owner in tracer.reach.owners:
         if hasattr(owner, "named_parameters"):
             for path, value in (*owner.named_parameters(), *owner.named_buffers()):  # type: ignore[attr-defined]
                 yield value, path if path[0].isalpha() else f"layer{path}"
-    yield from tracer.guards.names.items()
+    yield from tracer.reach.names.items()
     for frame in tracer.frames:
         for name, variable in frame.f_locals.items():
             if isinstance(variable, Value):
                 yield variable, name
-    for owner in tracer.guards.owners:
+    for owner in tracer.reach.owners:
         for p, state in zip(
             getattr(owner, "params", ()), getattr(owner, "state", ()), strict=False
         ):

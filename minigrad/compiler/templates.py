@@ -20,14 +20,16 @@ _BINDING: dict[type, int] = {
     ast.FloorDiv: 9, ast.Mod: 9, ast.MatMult: 9, ast.Pow: 11,
 }  # fmt: skip
 
+Text = tuple[str, int]  # an expression, and how tightly it binds
+
 
 class Template(NamedTuple):
     text: str  # with a {} for each hole
     holes: tuple[tuple[int, int], ...]  # which argument goes there, and how tightly it must bind
     binding: int
 
-    def fill(self, args: list[tuple[str, int]]) -> tuple[str, int]:
-        parts = (args[i][0] if args[i][1] >= need else f"({args[i][0]})" for i, need in self.holes)
+    def fill(self, args: list[Text]) -> Text:
+        parts = [args[i][0] if args[i][1] >= need else f"({args[i][0]})" for i, need in self.holes]
         return self.text.format(*parts), self.binding
 
 
@@ -66,17 +68,21 @@ def local_names(function: Callable[..., Any]) -> tuple[str, ...]:
     return (*code.co_varnames, *code.co_cellvars)
 
 
+@functools.cache
 class _Tensor(NamedTuple):
     ndim: int
 
 
 def inlined(node: Node) -> Template | None:
     """The forward function of a node as a template, if it is a single expression."""
-    facts = (
-        _Tensor(len(x.shape)) if type(x) is Node else x if type(x) is int and 0 < x < 5 else None
-        for x in node.args
-    )
-    return _inlined(node.op.forward, *facts)  # type: ignore[union-attr]
+    return _inlined(node.op.forward, *map(_fact, node.args))
+
+
+def _fact(arg: Any) -> Any:
+    """What a forward function may choose by: a number of axes, or a small exponent."""
+    if type(arg) is Node:
+        return _Tensor(len(arg.shape))
+    return arg if type(arg) is int and 0 < arg < 5 else None
 
 
 @functools.cache
@@ -89,8 +95,7 @@ def _inlined(function: Callable[..., Any], *facts: Any) -> Template | None:
     if any(isinstance(part, ast.comprehension | ast.JoinedStr) for part in ast.walk(expression)):
         return None
     names = [arg.arg for arg in tree.args.args]
-    # A choice between ways to compute rests on numbers of axes or on a small exponent: make it now.
-    while isinstance(expression, ast.IfExp):
+    while isinstance(expression, ast.IfExp):  # a choice between ways to compute: make it now
         test = ast.unparse(expression.test)  # our own source, never a user's
         taken = eval(test, dict(zip(names, facts, strict=False)))
         expression = expression.body if taken else expression.orelse

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from minigrad import ops, trees
+from minigrad import ops
 from minigrad.compiler.graph import Graph, Node
-from minigrad.compiler.guards import Guards, is_users
+from minigrad.compiler.reach import Reach, may_be_users
 from minigrad.engine.backward import backpropagate
 from minigrad.engine.higher_order import as_values
-from minigrad.engine.modes import Watched, current, no_grad, switched
+from minigrad.engine.modes import Watched, current, switched
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.operands import read_operands
 from minigrad.engine.value import Value, now, record, wrap
@@ -38,6 +38,17 @@ class StandIn(Value):
     size = property(lambda self: np.size(self._data))
     dtype = property(lambda self: np.asarray(self._data).dtype)
 
+    def _in_place(self, other: Any) -> Any:
+        node = getattr(current.get().tracer, "nodes", {}).get(self)
+        if node is not None and node.op is None and node.shape and node.constant is None:
+            raise TypeError(
+                f"the function changes its argument {node.name} in place, which compiled code "
+                "would not do. Write x = x + y, and return what the caller needs."
+            )
+        return NotImplemented  # so Python makes it x = x + y
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _in_place
+
 
 def _python_float(x: Any) -> float:
     return float(x)
@@ -51,18 +62,18 @@ _TO_FLOAT, _TO_FLOAT64 = (Op(f, (), elementwise=True) for f in (_python_float, _
 
 
 class Tracer:
-    def __init__(self, guards: Guards) -> None:
+    def __init__(self) -> None:
         self.graph = Graph()
-        self.guards = guards
+        self.reach = Reach()
         self.nodes: dict[Value, Node] = {}
         self.state: dict[Value, Node] = {}  # Values from outside, read afresh at each call
-        self.objects: dict[Any, Node] = {}  # random generators
+        self.generators: dict[np.random.Generator, Node] = {}
         self.draws: list[tuple[np.random.Generator, Any]] = []  # and their state before the trace
         self.written: dict[Value, Value] = {}
-        self.gradients: list[tuple[Value, Value]] = []
+        self.gradients: list[dict[Value, Tensor]] = []  # of each backward pass
         self.frames: dict[FrameType, None] = {}  # of the user's functions, for their variables
         self._began = now()
-        self._outermost = sys._getframe(1)
+        self._outermost = id(sys._getframe(1))  # what called this is not being traced
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -91,10 +102,12 @@ class Tracer:
             self.state[x] = self.input(x)
             return self.state[x]
         if isinstance(x, np.random.Generator):
-            if x not in self.objects:
-                self.objects[x] = Node(x)
+            if x not in self.generators:
+                self.generators[x] = Node(x)
+                self.generators[x].name = "rng"
+                self.graph.generators.add(self.generators[x])
                 self.draws.append((x, x.bit_generator.state))
-            return self.objects[x]
+            return self.generators[x]
         return self.graph.constant(x.copy()) if isinstance(x, np.ndarray | np.generic) else x
 
     def stand_in(self, data: Any, node: Node) -> StandIn:
@@ -106,28 +119,32 @@ class Tracer:
 
     def apply(self, op: Op, args: tuple[Any, ...]) -> Value:
         args = tuple(map(self._latest, args))
-        plain = tuple(x._data if type(x) is StandIn else x for x in args)
+        plain = [x._data if type(x) is StandIn else x for x in args]
         result: Value
         if any(isinstance(x, Value) for x in plain):
-            _, numbers, needs_grad = read_operands(op, plain)
+            _, numbers, needs_grad = read_operands(op, tuple(plain))
             args = tuple(map(self._as_read, args, numbers))
-            nodes = list(map(self.node_of, args))
-            inputs = tuple(x if isinstance(x, Value) else None for x in args)
+            nodes = tuple(map(self.node_of, args))
+            inputs = tuple([x if isinstance(x, Value) else None for x in args])
             result = record(op, inputs, numbers, needs_grad)
         else:
-            nodes = list(map(self.node_of, args))
-            out = op.forward(*(np.array(x) if type(x) is list else x for x in plain))
+            nodes = tuple(map(self.node_of, args))
+            out = op.forward(*[np.array(x) if type(x) is list else x for x in plain])
             result = StandIn(out[()] if type(out) is np.ndarray and not out.ndim else out)
         if op.name == "getitem":
             _refuse_masks(nodes[1:])
         self.nodes[result] = self.graph.add(op, nodes, result._data)
-        self._note_callers()
+        if self.graph.phase == "forward":
+            self._note_callers()
         return result
 
     def _latest(self, x: Any) -> Any:
+        """An argument after the assignments so far. A list of Values is stacked."""
+        if isinstance(x, Value):
+            return self.written.get(x, x)
         if type(x) in (list, tuple) and any(isinstance(item, Value | list) for item in x):
-            x = stacked if isinstance(stacked := as_tensor(x), Value) else x
-        return self.written.get(x, x) if self.written and isinstance(x, Value) else x
+            return stacked if isinstance(stacked := as_tensor(x), Value) else x
+        return x
 
     def _as_read(self, arg: Any, number: Any) -> Any:
         """An argument after the engine has made a float of it, with that step traced."""
@@ -137,15 +154,15 @@ class Tracer:
             return arg
         node = self.node_of(arg)
         if type(number) in (int, float):
-            node = self.graph.add(_TO_FLOAT, [node], float(number))
+            node = self.graph.add(_TO_FLOAT, (node,), float(number))
         else:
             node = self._cast(node, number)
         return self.stand_in(number, node)
 
     def _cast(self, node: Node, data: Any) -> Node:
         if node.weak and data.dtype == np.float64:
-            return self.graph.add(_TO_FLOAT64, [node], data)
-        return self.graph.add(ops.shapes._cast, [node, data.dtype.name], data)
+            return self.graph.add(_TO_FLOAT64, (node,), data)
+        return self.graph.add(ops.shapes._cast, (node, data.dtype.name), data)
 
     def copy(self, source: Value, target: Value, dtype: Any) -> Any:
         if source.requires_grad:
@@ -167,14 +184,14 @@ class Tracer:
         self.written[target] = new if isinstance(new, Value) else wrap(new)
 
     def watch(self, owner: Watched) -> None:
-        self.guards.watch(owner)
+        self.reach.follow(owner)
 
     def backward(self, root: Value, seed: Tensor, since: int) -> dict[Value, Tensor]:
         phase, self.graph.phase = self.graph.phase, "backward"
         written, self.written = self.written, {}  # rules take what the forward pass saw
         grads = backpropagate(root, seed, since, self._arguments)
         self.graph.phase, self.written = phase, written
-        self.gradients += [pair for pair in grads.items() if isinstance(pair[1], Value)]
+        self.gradients.append(grads)
         return grads
 
     def _arguments(self, result: Value, g: Tensor) -> tuple[Any, ...]:
@@ -191,11 +208,9 @@ class Tracer:
 
     def _note_callers(self) -> None:
         frame: FrameType | None = sys._getframe(2)
-        while frame is not None and frame is not self._outermost and frame not in self.frames:
-            if is_users(frame.f_code.co_filename):
+        while frame is not None and id(frame) != self._outermost and frame not in self.frames:
+            if may_be_users(frame.f_code.co_filename):
                 self.frames[frame] = None
-            elif self.graph.phase != "forward":
-                break
             frame = frame.f_back
 
 
@@ -210,30 +225,9 @@ _ADVICE = dict.fromkeys(
 )
 
 
-def _refuse_masks(key: list[Any]) -> None:
+def _refuse_masks(key: tuple[Any, ...]) -> None:
     if any(type(x) is Node and x.dtype == bool and x.constant is None for x in key):
         raise TypeError(
             "indexing with a mask cannot be compiled, since the shape of the result would change "
             "from call to call. Use mg.where(mask, x, 0)."
         )
-
-
-def training_step(function: Callable[..., Any], optimizer: Any, lr: Tensor) -> Callable[..., Any]:
-    """``function``, followed by the backward pass of its loss and the optimizer's update."""
-
-    def step(*args: Any, **keywords: Any) -> Any:
-        tracer: Any = current.get().tracer
-        tracer.watch(optimizer)
-        result = function(*args, **keywords)
-        loss = result[0] if isinstance(result, tuple | list) and result else result
-        if not isinstance(loss, Value) or loss.size != 1:
-            raise TypeError("with optimizer=, the function returns a scalar loss, or (loss, ...)")
-        grads = tracer.backward(loss, loss._seed(), 0)
-        if not any(p in grads for p in optimizer.params):
-            raise ValueError("the loss depends on none of the optimizer's parameters")
-        tracer.graph.phase = "update"
-        with no_grad():
-            optimizer.apply([grads.get(p) for p in optimizer.params], lr, lambda value: value)
-            return trees.mapped(lambda x: x.detach() if isinstance(x, Value) else x, result)
-
-    return step

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from minigrad.compiler.graph import Node
+from minigrad.compiler.graph import Listing, Node
 from minigrad.compiler.native.kernels import Kernel
 from minigrad.compiler.native.lowering import kind, lowered
 from minigrad.ops.op import Op
@@ -18,11 +18,11 @@ def _item(results: Any, i: int) -> Any:
 _ITEM = Op(_item, ())
 
 
-def fused(nodes: list[Node], results: list[Node]) -> tuple[list[Node], list[Node]]:
+def fused(listing: Listing) -> Listing:
     """The same program, with a call to a kernel in place of each run of nodes that one can do."""
-    if len(nodes) > MOST_NODES:
-        return nodes, results
-    nodes, results = lowered(nodes, results)
+    if len(listing.nodes) > MOST_NODES:
+        return listing
+    nodes, results = lowered(listing)
     readers: dict[Node, list[Node]] = defaultdict(list)
     for node in nodes:
         for operand in node.operands:
@@ -35,7 +35,7 @@ def fused(nodes: list[Node], results: list[Node]) -> tuple[list[Node], list[Node
             wanted = [n for n in members if n in results or not inside.issuperset(readers[n])]
             members = _call(Kernel(members, wanted))
         program += members
-    return program, results
+    return listing._replace(nodes=program, results=results)
 
 
 def _native(nodes: list[Node], readers: dict[Node, list[Node]], results: set[Node]) -> set[Node]:
@@ -69,5 +69,6 @@ def _call(kernel: Kernel) -> list[Node]:
     call = Node(None, op, tuple(kernel.inputs))
     call.name = "results"
     for i, node in enumerate(kernel.outputs):
-        node.op, node.args, node.fresh = _ITEM, (call, i), True
+        node.define(_ITEM, (call, i))
+        node.fresh = True
     return [call, *kernel.outputs]

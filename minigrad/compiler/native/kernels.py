@@ -13,7 +13,7 @@ import numpy as np
 from minigrad.compiler.graph import Node
 from minigrad.compiler.native import machine
 from minigrad.compiler.native.lowering import kind, scalar_template
-from minigrad.compiler.source import literal
+from minigrad.compiler.preamble import literal
 from minigrad.compiler.templates import ATOM
 
 
@@ -123,7 +123,7 @@ class Kernel:
         return self._places[node].at((), [])
 
     def _expression(self, node: Node, read: Callable[[Node], str]) -> str:
-        op: Any = node.op
+        op = node.op
         if kind(node) == "gather":
             source, places = node.args
             return self._places[source].at(source.shape, [read(places)])
@@ -194,7 +194,7 @@ class Kernel:
 
     def _view(self, node: Node) -> None:
         """No work at all: NumPy tells us the strides of the view, on an array that has ours."""
-        op: Any = node.op
+        op = node.op
         source = node.args[0]
         if self._places[source].offset is None:
             self._places[node] = self._places[source]

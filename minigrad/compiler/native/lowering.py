@@ -17,8 +17,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.compiler import templates
-from minigrad.compiler.graph import Node
-from minigrad.compiler.guards import Guards
+from minigrad.compiler.graph import Listing, Node
 from minigrad.compiler.templates import Template
 from minigrad.compiler.tracing import StandIn, Tracer
 from minigrad.engine.value import Value
@@ -36,7 +35,7 @@ _DTYPES = [np.dtype(name) for name in ("float64", "float32", "bool", "int64")]
 
 def scalar_template(node: Node) -> Template | None:
     """An elementwise op on single numbers, as an expression for Numba."""
-    op: Any = node.op
+    op = node.op
     if op.name in _CONVERSIONS:
         return templates.parse("x", "x")  # every result is cast to its dtype anyway
     template = templates.ON_NUMBERS.get(op.name) or templates.inlined(node)
@@ -47,7 +46,7 @@ def scalar_template(node: Node) -> Template | None:
 
 def kind(node: Node) -> str | None:
     """How a kernel would do this node, or None if it is left to NumPy."""
-    op: Any = node.op
+    op = node.op
     tensors = [node, *node.operands]
     if not op.built_in or any(x.dtype not in _DTYPES or 0 in x.shape for x in tensors):
         return None
@@ -71,14 +70,15 @@ def _gather(x: Any, places: Any) -> Any:
 GATHER = Op(_gather, ())  # from a vector, at places that are known to be in it
 
 
-def lowered(nodes: list[Node], results: list[Node]) -> tuple[list[Node], list[Node]]:
-    lowering = _Lowering(Guards())
+def lowered(listing: Listing) -> tuple[list[Node], list[Node]]:
+    lowering = _Lowering()
+    lowering.graph.generators = {x for x in listing.inputs if x.dtype == object}
     with lowering.listening():
         new: dict[Node, Node] = {}
-        for node in nodes:
+        for node in listing.nodes:
             args = [new.get(x, x) if type(x) is Node else x for x in node.args]
             new[node] = lowering.redo(node, args)
-    results = [new.get(node, node) for node in results]
+    results = [new.get(node, node) for node in listing.results]
     return lowering.graph.needed_for(results + lowering.checks), results
 
 
@@ -90,12 +90,12 @@ def _example(node: Node) -> Any:
 
 
 class _Lowering(Tracer):
-    def __init__(self, guards: Guards) -> None:
-        super().__init__(guards)
+    def __init__(self) -> None:
+        super().__init__()
         self.checks: list[Node] = []  # helpers that are called only so that they may raise
 
     def redo(self, node: Node, args: list[Any]) -> Node:
-        op: Any = node.op
+        op = node.op
         if (
             op.built_in
             and not node.is_random
