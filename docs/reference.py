@@ -8,15 +8,17 @@ import numpy as np
 
 import minigrad as mg
 from minigrad import ops
+from minigrad.engine.protocols import ALIASES, DISCRETE, UFUNC_METHODS
+from minigrad.engine.rearranging import REARRANGING
 from minigrad.ops.op import OPS, Op
 from minigrad.study.record import Record
 
 INTRODUCTION = """\
 # Op reference
 
-Each op is `mg.NAME`. Where NumPy has the name, `np.NAME(value)` is the same op. On plain arrays an
-op gives a plain array. `help(mg.NAME)` has an example. The derivatives below are printed from the
-rules that the engine runs, by `python docs/reference.py`.
+Each op is `mg.NAME`. Where NumPy has the name, `np.NAME(value)` is the same op, and so is a ufunc
+of `scipy.special`. On plain arrays an op gives a plain array. `help(mg.NAME)` has an example. The
+derivatives below are printed from the rules that the engine runs, by `python docs/reference.py`.
 """
 KINKS = """
 ## Conventions at kinks and ties
@@ -32,13 +34,19 @@ EDGES = """
 | `x ** 0` at 0; `0 ** y` for y > 0 | 0 |
 | `x ** y` by y, for x < 0 | NaN |
 | `sqrt` and `log` at 0 | ∞; times an upstream 0, NaN |
-| An entry that `where` did not select | Exactly 0, back through the elementwise ops that fed it |
+| An entry that `where`, `select`, `tril`, `triu` or `nansum` left out | Exactly 0, back through \
+the elementwise ops that fed it |
+| An entry that an index left out | 0, so NaN behind an infinite slope: write \
+`log(x[x > 0])`, not `log(x)[x > 0]` |
+| Second derivatives at a kink | Those of the convention: `norm(x) ** 2` has a Hessian of 0 \
+at the origin, where `sum(x ** 2)` has the right one |
+| `interp` at a knot | The slope of the piece on the right |
 | An entry that `relu`, `maximum`, `clip` and the like cut off | Exactly 0, even if ∞ arrives |
 | Equal entries in `sort` | Keep their order |
 | An index that occurs twice | Adds up when read; in `index_set` the last one counts |
 | `prod` and `cumprod` with zeros | Exact, to any order |
 | `det` of a singular matrix | Exact; above 4 × 4, a second derivative raises `LinAlgError` |
-| `eigh` with equal eigenvalues | A gradient through the eigenvectors is ∞ or NaN |
+| `eigh`, `svd` with equal values | A gradient through the vectors is ∞ or NaN |
 | `cholesky`, `eigh` | NumPy reads one triangle, so the gradient lies in that triangle. PyTorch \
 spreads it over both. They agree for a matrix that is built symmetric. |
 """
@@ -60,6 +68,29 @@ def derivatives(op):
     return "; ".join(f"`{edge.local}`" for edge in Record(result).edges)
 
 
+def numpy_only():
+    """What works on Values without being an op of that name."""
+
+    def listed(names):
+        return ", ".join(f"`{name}`" for name in names)
+
+    rows = {
+        "Other names": listed(ALIASES),
+        "Methods of ufuncs": f"{listed(UFUNC_METHODS)}, and `outer` of every op of two inputs",
+        "Moving entries about": listed(f.__name__ for f in REARRANGING),
+        "Indices, counts and masks, as plain arrays that `jit` cannot follow": listed(
+            ["where(condition)", *(f.__name__ for f in DISCRETE)]
+        ),
+    }
+    head = ["\n## More of NumPy\n", "These also take Values, under NumPy's names only.\n"]
+    return [
+        *head,
+        "| Kind | Functions |",
+        "|---|---|",
+        *(f"| {k} | {v} |" for k, v in rows.items()),
+    ]
+
+
 def page():
     public = [(name, getattr(ops, name)) for name in ops.__all__ if name != "linalg"]
     public += [(f"linalg.{name}", getattr(ops.linalg, name)) for name in ops.linalg.__all__]
@@ -76,6 +107,7 @@ def page():
         for row in [["Op", "Gives", "Derivative of its result f"], ["---"] * 3, *rows]:
             cells = (cell.replace("``", "`").replace("|", r"\|") for cell in row[:columns])
             lines.append(f"| {' | '.join(cells)} |")
+    lines += numpy_only()
     conventions = {}
     for name, op in sorted(OPS.items()):
         if op.kink:

@@ -32,22 +32,28 @@ EMPTY = numbers((0, 3))
 # Elementwise
 for f in (np.negative, np.positive, np.square, np.exp, np.exp2, np.expm1, np.sin, np.cos, np.arctan,
           np.sinh, np.cosh, np.tanh, np.arcsinh, np.abs, np.sign, np.floor, np.ceil, np.round,
-          special.erf, special.expit):  # fmt: skip
+          special.erf, special.erfc, special.ndtr, special.expit,
+          np.deg2rad, np.rad2deg):  # fmt: skip
     add(f.__name__, f, *each())
-for f in (np.log, np.log1p, np.log2, np.log10, np.sqrt, np.reciprocal, np.arccosh):
+for f in (np.log, np.log1p, np.log2, np.log10, np.sqrt, np.reciprocal, np.arccosh,
+          special.gammaln, special.digamma):  # fmt: skip
     add(f.__name__, f, *each(1.2, 3))
 for f in (np.tan, np.arcsin, np.arccos, np.arctanh):
     add(f.__name__, f, *each(-0.8, 0.8))
+add("logit", special.logit, *each(0.1, 0.9))
 for f in (np.add, np.subtract, np.multiply, np.maximum, np.minimum, np.hypot, np.arctan2,
           np.logaddexp):  # fmt: skip
     add(f.__name__, f, *pairs())
-for f in (np.divide, np.power, np.mod, np.floor_divide):
+for f in (np.divide, np.power, np.mod, np.floor_divide, special.xlogy):
     add(f.__name__, f, *pairs(0.5, 3))
 add("plain numbers", lambda x: 2 / (3 - x) + 2**x + x**3 * np.float64(0.5) - x**0, *each())
 add("clip", lambda x: np.clip(x, -1, 1) + np.clip(x, None, 0.5), *each())
 add("clip", np.clip, numbers((4, 3), (3,), (4, 1)))
 add("where", lambda x, y: np.where(x > y, np.exp(x), y * y), *pairs())
 add("where", lambda x: np.where(x > 0, x, 0.0) + np.where([True, False, True], 1, x), each()[1])
+add("select", lambda x, y: np.select([x > 1, x > y], [x * y, np.exp(y)], y), *pairs())
+add("nan_to_num", np.nan_to_num, *each())
+add("full_like", lambda x, y: x * np.full_like(x, y), numbers((2, 3), ()))
 add("astype", lambda x: np.astype(x, x.dtype) * np.astype(x, int).astype(x.dtype), MATRIX)
 
 # Activations
@@ -98,7 +104,8 @@ for name in ("softmax", "log_softmax", "logsumexp"):
 along_axes("logsumexp", mg.logsumexp, special.logsumexp, [1], keepdims=True)
 
 # Reductions
-for f in (np.sum, np.mean, np.max, np.min, np.prod, np.var, np.std):
+for f in (np.sum, np.mean, np.max, np.min, np.prod, np.var, np.std, np.nansum, np.nanmean, np.ptp,
+          np.median):  # fmt: skip
     along_axes(f.__name__, f)
     along_axes(f.__name__, f, axes=[1], keepdims=True)
     add(f.__name__, f, SCALAR, VECTOR)
@@ -112,6 +119,31 @@ for f in (np.cumsum, np.cumprod, np.sort):
     add(f.__name__, f, VECTOR, EMPTY)
 add("diff", np.diff, VECTOR, CUBE, EMPTY)
 add("diff", lambda x, y: np.diff(x, 2, axis=0, prepend=0, append=y), numbers((3, 2), (1, 2)))
+
+# Statistics and curves
+along_axes("average", np.average, axes=[1])
+add("average", lambda x, w: np.average(x, (2, 0), np.exp(w)), numbers((2, 3, 4), (4, 2)))
+add("average", lambda x, w: np.average(x, weights=np.exp(w)), numbers((2, 3), (2, 3)))
+along_axes("quantile", np.quantile, axes=[None, (0, 2)], q=[0, 0.3, 1])
+along_axes("percentile", np.percentile, axes=[1], q=30, keepdims=True)
+for f in (np.cov, np.corrcoef):
+    add(f.__name__, f, MATRIX, numbers((5,), (2, 5)))
+    add(f.__name__, lambda x, y, f=f: f(x, y, rowvar=False), numbers((4, 2), (4,)))
+add("cov", lambda x: np.cov(x, bias=True) + np.cov(x, ddof=2), VECTOR)
+add("linspace", lambda x, y: np.linspace(x, y, 4), numbers((), ()), numbers((2,), ()))
+add("linspace", lambda x: np.linspace(0, x, 3, endpoint=False), SCALAR)
+add("polyval", np.polyval, numbers((3,), (2, 2)), numbers((1,), ()))
+add("interp", lambda x, y, z: np.interp(2 * x, np.sort(y), z), numbers((3, 4), (5,), (5,)))
+add("interp", lambda x, y: np.interp(x, [-1, 0, 1], y, 3, y[0]), numbers((9,), (3,)))
+add("trapezoid", lambda y, x: np.trapezoid(y, x, axis=0), numbers((3, 2), (3,)))
+add("trapezoid", lambda y, dx: np.trapezoid(y, dx=dx), numbers((2, 3), ()))
+add("gradient", lambda f, h: np.multiply(*np.gradient(f, np.exp(h))), numbers((3, 4), ()))
+add("gradient", lambda f, x: np.gradient(f, np.cumsum(np.exp(x)), axis=0), numbers((4, 2), (4,)))
+add("gradient", lambda f: np.gradient(f, np.arange(5) ** 2), VECTOR)
+for f in (np.convolve, np.correlate):
+    for mode in ("full", "same", "valid"):
+        filtered = lambda x, y, f=f, mode=mode: f(x, y, mode)  # noqa: E731
+        add(f.__name__, filtered, numbers((5,), (2,)), numbers((4,), (5,)))
 
 # Ops with no gradient, used to choose what has one
 for f in (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.isclose,
@@ -143,6 +175,7 @@ add("tile", lambda x: np.tile(x, (2, 3)), SCALAR, VECTOR, CUBE, EMPTY)
 add("repeat", lambda x: np.repeat(x, 2), SCALAR, MATRIX, EMPTY)
 add("repeat", lambda x: np.repeat(x, [1, 0, 3], axis=0), MATRIX)
 add("pad", lambda x: np.pad(x, ((1, 2), (0, 1)), constant_values=3), MATRIX, EMPTY)
+add("pad", lambda x, y: np.pad(x, 1, constant_values=((y, 1), (2, -y))), numbers((2, 3), ()))
 for mode in ("constant", "edge", "reflect", "symmetric", "wrap"):
     add("pad", lambda x, mode=mode: np.pad(x, 2, mode=mode), MATRIX)
 for k in (0, 1, -2):
@@ -210,7 +243,28 @@ for f in (np.hstack, np.vstack, np.column_stack):
 add("split", lambda x: np.multiply(*np.split(x, 2, axis=-1)), CUBE)
 add("split", lambda x: np.concatenate(np.split(x, [1, 3, 9])[::-1]), VECTOR)
 
+# What NumPy rearranges for us
+for f in (np.fliplr, np.flipud, np.rot90, np.atleast_3d):
+    add(f.__name__, f, MATRIX)
+for f in (np.meshgrid, np.broadcast_arrays, np.atleast_1d, np.atleast_2d):
+    add(f.__name__, lambda x, y, f=f: np.subtract(*f(x, y)), numbers((3,), (1,)))
+for f in (np.array_split, np.hsplit, np.vsplit):
+    add(f.__name__, lambda x, f=f: f(x, [1])[1], MATRIX)
+add("unstack", lambda x: np.unstack(x, axis=1)[2], MATRIX)
+add("append", lambda x, y: np.append(np.append([], x), [y, 1]), numbers((2, 2), ()))
+add("insert", lambda x, y: np.insert(x, [0, 2], y, axis=1), numbers((2, 3), ()))
+add("delete", lambda x: np.delete(x, 1, axis=0), MATRIX)
+add("block", lambda x, y: np.block([[x, y[:, None]], [y, 0]]), numbers((2, 2), (2,)))
+add("dstack", lambda x, y: np.dstack((x, y)), numbers((3,), (3,)))
+add("windows", lambda x: np.lib.stride_tricks.sliding_window_view(x, 3), VECTOR)
+
 # Products
+add("outer", np.subtract.outer, numbers((2, 3), (2,)), numbers((), (3,)))
+add("vdot", np.vdot, numbers((2, 3), (6,)))
+add("vecdot", np.vecdot, numbers((3,), (3,)), numbers((2, 1, 3), (4, 3)))
+add("cross", np.cross, numbers((3,), (3,)), numbers((2, 3), (3,)))
+add("cross", lambda x, y: np.cross(x, y, axis=0), numbers((3, 2), (3, 2)))
+add("kron", np.kron, numbers((2, 3), (2, 2)), numbers((2,), (3, 2)), numbers((), (2,)))
 for shapes in [((3,), (3,)), ((2, 3), (3,)), ((3,), (3, 2)), ((2, 3), (3, 4)), ((2, 2, 3), (3,)),
                ((3,), (2, 3, 2)), ((2, 2, 3), (3, 2)), ((2, 3), (2, 3, 2)),
                ((2, 1, 2, 3), (3, 3, 1)), ((2, 0), (0, 3))]:  # fmt: skip
@@ -270,5 +324,22 @@ for name, f in {
     add(name, f, squares(), squares(2), squares(n=1), squares(0))
 add("cholesky", lambda x: la.cholesky(x, upper=True), squares())
 add("det", lambda x: la.det(x / 4), squares(n=5))
+
+
+def from_svd(x):
+    """Something of all three parts that does not depend on the signs of the vectors."""
+    u, s, vh = la.svd(x, full_matrices=False)
+    return (u * np.sin(s)[..., None, :]) @ vh
+
+
+for f in (from_svd, la.svdvals, la.pinv):
+    add(f.__name__, f, MATRIX, numbers((4, 2)), squares(2))
+add("svd", lambda x: la.svd(x).U ** 2 + la.svd(x, compute_uv=False), squares())
+for shapes in [((4, 2), (4,)), ((4, 2), (4, 3)), ((2, 3), (2,))]:
+    add("lstsq", lambda a, b: np.append(*la.lstsq(a, b)[:2]), numbers(*shapes))
+for n in (1, 5, -2):
+    add("matrix_power", lambda x, n=n: la.matrix_power(x / 3, n), squares(2))
+add("matrix_power", lambda x: la.matrix_power(x, 0) @ x, squares(2))
+add("multi_dot", lambda *xs: la.multi_dot(xs), numbers((2,), (2, 3), (3, 4)))
 
 SAMPLES += samples_nn.SAMPLES

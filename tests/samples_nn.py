@@ -72,6 +72,8 @@ both(mg.conv2d, conv2d, CONVOLVED, stride=(2, 3), padding=1)
 both(mg.conv2d, conv2d, CONVOLVED, padding="same", dilation=(3, 2))
 both(mg.conv2d, conv2d, numbers((1, 2, 2, 2), (2, 2, 1, 1)), padding=(0, 1))
 both(mg.conv2d, conv2d, numbers((1, 4, 3, 3), (2, 2, 2, 2), (2,)), groups=2)
+both(mg.conv2d, conv2d, numbers((2, 3, 3, 3), (3, 1, 2, 2)), groups=3, padding=1)
+both(mg.conv2d, conv2d, numbers((2, 4, 4, 3), (6, 2, 2, 1), (6,)), groups=2, stride=2, dilation=2)
 
 IMAGES = numbers((2, 2, 4, 5))
 for pool, reference in [(mg.max_pool2d, max_pool2d), (mg.avg_pool2d, avg_pool2d)]:
@@ -154,6 +156,17 @@ both(attend, attention, ATTENDED, numbers((2, 1, 3, 2), (2, 2, 2), (2, 1)))
 both(attend, attention, numbers((3, 2), (4, 2), (4, 1), (3, 4)), scale=0.3)
 both(attend, attention, ATTENDED, numbers((0, 2, 2), (0, 2, 2), (0, 2, 2)), is_causal=True)
 both(attend, attention, ATTENDED, attn_mask=np.array([True, False, True, True]))
+
+
+def attend_with_offsets(q, k, v):
+    return attend(q, k, v, np.where(k[0, :, 0] > 0, 0.5, -1.0))
+
+
+both(
+    attend_with_offsets,
+    lambda q, k, v: attention(q, k, v, np.where(k[0, :, 0] > 0, 0.5, -1.0)),
+    ATTENDED,
+)
 
 # Losses
 

@@ -6,7 +6,7 @@ from collections import namedtuple
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize
+from scipy import optimize, special
 
 import minigrad as mg
 from minigrad import Value
@@ -105,6 +105,7 @@ def test_constant_and_identity_functions():
         (lambda: mg.grad(np.sum, has_aux=True)(X), "pair"),
         (lambda: mg.jvp(np.sin, X, X), "tuples"),
         (lambda: mg.jvp(np.sin, (X,), (1.0,)), r"tangent must have shape \(5,\)"),
+        (lambda: mg.jvp(np.add, (X, X), (X,)), "2 primals, but 1 tangents"),
         (lambda: mg.vjp(np.sin, X)[1](X[:2]), "cotangent"),
     ],
 )
@@ -124,7 +125,7 @@ def in_place(v):
         (np.fft.fft, "np.fft.fft"),
         (np.cbrt, "np.cbrt"),
         (np.unique, "np.unique"),
-        (np.add.accumulate, "np.add.accumulate"),
+        (np.maximum.accumulate, "np.maximum.accumulate"),
         (in_place, "out="),
         (lambda v: np.exp(v, out=np.zeros(2)), "out="),
         (lambda v: mg.exp(v, out=np.zeros(2)), "out="),
@@ -170,6 +171,28 @@ def test_a_primitive_is_an_op_like_any_other():
     assert_allclose(mg.jit(mg.grad(root))(27.0), 1 / 27)
 
 
+def test_a_primitive_takes_keyword_only_settings():
+    @mg.primitive(lambda g, y, x, by: g * by)
+    def scaled(x, *, by=2):
+        return x * by
+
+    assert mg.value_and_grad(scaled)(1.0) == (2, 2)
+    assert mg.value_and_grad(scaled)(1.0, by=5) == (5, 5)
+
+
+def test_a_ufunc_can_be_a_primitive():
+    assert mg.gradcheck(mg.primitive(lambda g, y, x: g * y * special.psi(x))(special.gamma), X)
+
+
+def test_a_primitive_keeps_the_arrays_inside_its_settings():
+    scaled = mg.primitive(lambda g, y, x, by: g * by[0])(lambda x, by: x * by[0])
+    x, by = Value([1, 1]), (np.array([2.0, 3.0]),)
+    y = scaled(x, by).sum()
+    by[0][:] = 0
+    y.backward()
+    assert_array_equal(x.grad, [2, 3])
+
+
 def test_a_rule_that_cannot_be_traced_fails_loudly_at_second_order():
     assert mg.grad(opaque_sin)(0.0) == 1
     for f in mg.grad(mg.grad(opaque_sin)), mg.jit(mg.grad(opaque_sin)):
@@ -197,6 +220,34 @@ def test_gradcheck_catches_a_wrong_rule_at_either_order():
     assert mg.gradcheck(frozen, X, order=1)
     with pytest.raises(AssertionError, match="second derivative"):
         mg.gradcheck(frozen, X)
+
+
+def test_gradcheck_catches_a_rule_that_forgets_the_upstream_gradient():
+    with pytest.raises(AssertionError, match="the gradient disagrees"):
+        mg.gradcheck(mg.primitive(lambda g, y, x: 2 * x)(lambda x: x * x), 3.0)
+
+
+@pytest.mark.parametrize(
+    ("f", "slope", "x"),
+    [
+        (lambda x: np.exp(x).sum(), np.exp, np.array([20.0, 0.0])),
+        (lambda x: np.log(x).sum(), np.reciprocal, np.array([1e-7, 1.0])),
+        (np.sin, np.cos, 1e5),
+        (lambda x: 1e9 + x * x, lambda x: 2 * x, 1.0),
+        (lambda x: 1e-7 * x * x, lambda x: 2e-7 * x, 1.0),
+    ],
+)
+@np.errstate(invalid="ignore")
+def test_gradcheck_tells_right_from_wrong_at_any_scale(f, slope, x):
+    assert mg.gradcheck(f, x)
+    assert mg.gradcheck(f, x, gradients=slope(x))
+    for factor in 0, 1.1:
+        with pytest.raises(AssertionError):
+            mg.gradcheck(f, x, gradients=slope(x) * factor)
+
+
+def test_gradcheck_takes_a_function_that_needs_values():
+    assert mg.gradcheck(lambda x: x.tanh().sum(), X)
 
 
 def test_gradcheck_names_the_parameter_and_entry_derived_wrongly():

@@ -1,13 +1,15 @@
 """Gradients against finite differences."""
 
+import functools
 import inspect
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from minigrad import ops, trees
-from minigrad.calculus.derivatives import Function, grad, vjp
+from minigrad.calculus.derivatives import Function, vjp
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.value import Value
 
@@ -22,7 +24,7 @@ def gradcheck(
     order: int = 2,
     step: float = 1e-6,
     rtol: float = 1e-4,
-    atol: float = 1e-6,
+    atol: float = 1e-8,
 ) -> bool:
     """Compare derivatives up to ``order`` with finite differences, in float64.
 
@@ -44,26 +46,36 @@ def gradcheck(
         args, gradients = (args,), None if gradients is None else (gradients,)
     args = trees.mapped(_float64, args)
     names = _names(fun, len(args))
-    tolerances = step, rtol, atol
-    output = trees.mapped(_float64, fun(*args))
+    compare = functools.partial(_compare, step=step, rtol=rtol, atol=atol)
     if gradients is not None:
-        if not isinstance(output, float) and np.size(output) != 1:
+        if np.size(_float64(fun(*args))) != 1:
             raise ValueError("to check gradients derived by hand, the function must give a scalar")
-        _compare("the gradient given", fun, args, gradients, names, *tolerances)
+        compare("the gradient given", fun, args, gradients, names)
         return True
 
     # Weighting the outputs at random tests the whole Jacobian at the cost of one gradient.
     rng = np.random.default_rng(0)
-    weights = _random_like(output, rng)
-    first = lambda *xs: _weighted(fun(*xs), weights)  # noqa: E731
-    _compare("the gradient", first, args, grad(first, range(len(args)))(*args), names, *tolerances)
+    weights = _random_like(vjp(fun, *args)[0], rng)
+
+    def first(*xs: Any) -> Any:
+        return _weighted(vjp(fun, *xs)[0], weights)  # vjp hands it Values, which it may need
+
+    compare("the gradient", first, args, _slopes(first, args), names)
     if order == 2:
         directions = _random_like(args, rng)
-        second = lambda *xs: _weighted(vjp(fun, *xs[:-1])[1](xs[-1]), directions)  # noqa: E731
+
+        def second(*xs: Any) -> Any:
+            return _weighted(vjp(fun, *xs[:-1])[1](xs[-1]), directions)
+
         args, names = (*args, weights), [*names, "upstream gradient"]
-        slopes = grad(second, range(len(args)))(*args)
-        _compare("the second derivative", second, args, slopes, names, *tolerances)
+        compare("the second derivative", second, args, _slopes(second, args), names)
     return True
+
+
+def _slopes(fun: Function, args: Any) -> Any:
+    """The gradient. An upstream of 1 would hide a rule that forgets to multiply by it."""
+    upstream = -2.0
+    return trees.mapped(lambda slope: slope / upstream + 0, vjp(fun, *args)[1](upstream))
 
 
 def _float64(x: Any) -> Any:
@@ -79,7 +91,7 @@ def _names(fun: Function, count: int) -> list[str]:
 def _random_like(tree: Any, rng: np.random.Generator) -> Any:
     """Weights of about 1, so that no entry is drowned; a lone scalar gets exactly 1."""
     if sum(map(np.size, trees.leaves(tree))) == 1:
-        return trees.mapped(ops.ones_like, tree)
+        return trees.mapped(lambda x: np.ones(np.shape(x))[()], tree)
     return trees.mapped(lambda x: rng.uniform(0.5, 1.5, np.shape(x))[()], tree)
 
 
@@ -87,44 +99,74 @@ def _weighted(tree: Any, weights: Any) -> Any:
     return sum(trees.leaves(trees.mapped(lambda x, w: ops.sum(x * w), tree, weights)))
 
 
-def _differences(fun: Function, args: Any, step: float) -> Iterator[Any]:
-    """The central difference by each entry of each leaf of ``args``."""
-    leaves = [np.array(leaf) for leaf in trees.leaves(args)]
+def _along_entries(fun: Function, args: Any) -> Iterator[tuple[Any, Callable[..., float]]]:
+    """Each leaf of ``args``, and ``fun`` as a function of an entry of it and of a shift."""
+    leaves = trees.leaves(args)
 
-    def value() -> Any:
-        return _float64(fun(*trees.rebuilt(args, (leaf.copy()[()] for leaf in leaves)))).item()
+    def shifted(k: int, entry: tuple[int, ...], shift: float) -> float:
+        moved = [np.array(leaf) for leaf in leaves]
+        moved[k][entry] += shift
+        return float(_float64(fun(*trees.rebuilt(args, (leaf[()] for leaf in moved)))).item())
 
-    for leaf in leaves:
-        slopes = np.zeros_like(leaf)
-        for i in np.ndindex(leaf.shape):
-            x = leaf[i]
-            h = step * max(1, abs(float(x)))
-            leaf[i] = x + h
-            above = value()
-            leaf[i] = x - h
-            slopes[i] = (above - value()) / (2 * h)
-            leaf[i] = x
-        yield slopes
+    for k, leaf in enumerate(leaves):
+        yield leaf, functools.partial(shifted, k)
+
+
+def _difference(f: Callable[[float], float], step: float) -> float:
+    return (f(step) - f(-step)) / (2 * step)
+
+
+@np.errstate(all="ignore")
+def _best_difference(f: Callable[[float], float], step: float) -> float:
+    """Long steps miss the curve and short ones drown in rounding. Find where neither does."""
+    rounding = abs(f(0)) * np.finfo(float).eps
+    steps = [step * 10.0**power for power in range(-5, 5)]
+    slopes = [_difference_or_nan(f, h) for h in steps]
+    best, least_error = _difference(f, step), math.inf
+    for h, slope, coarser in zip(steps, slopes, slopes[1:], strict=False):
+        error = (abs(slope - coarser) + rounding / h) / (1 + abs(slope))
+        if error < least_error and (slope or h >= step):  # a short step may be rounded away
+            best, least_error = slope, error
+    return best
+
+
+def _difference_or_nan(f: Callable[[float], float], step: float) -> float:
+    try:
+        return _difference(f, step)
+    except (ValueError, ArithmeticError):  # a long step has left the function's domain
+        return math.nan
 
 
 def _compare(
-    what: str, fun: Function, args: Any, claimed: Any, names: list[str], *tolerances: float
+    what: str,
+    fun: Function,
+    args: Any,
+    claimed: Any,
+    names: list[str],
+    step: float,
+    rtol: float,
+    atol: float,
 ) -> None:
-    step, rtol, atol = tolerances
     paths = [
         p for name, x in zip(names, args, strict=True) for p, _ in trees.leaves_with_paths(x, name)
     ]
     claims = trees.leaves(trees.mapped(lambda _, claim: _float64(claim), args, claimed))
     lines = []
-    for path, claim, truth in zip(paths, claims, _differences(fun, args, step), strict=True):
-        if claim.shape != truth.shape:
-            lines.append(f"  {path}: has shape {truth.shape}, but its gradient {claim.shape}")
+    for path, claim, (x, shifted) in zip(paths, claims, _along_entries(fun, args), strict=True):
+        if claim.shape != x.shape:
+            lines.append(f"  {path}: has shape {x.shape}, but its gradient {claim.shape}")
             continue
-        wrong = np.argwhere(~np.isclose(claim, truth, rtol, atol))
-        if len(wrong) and truth.ndim:
-            lines.append(f"  {path}: {len(wrong)} of {truth.size} entries")
-        for i in wrong[:_MOST_SHOWN]:
-            entry = f"{path}{i.tolist() or ''}"
-            lines.append(f"    {entry}: {claim[*i]:.6g}, but differences give {truth[*i]:.6g}")
+        wrong = []
+        for i in np.ndindex(x.shape):
+            f, h = functools.partial(shifted, i), step * max(1, abs(float(x[i])))
+            if np.isclose(claim[i], _difference(f, h), rtol, atol):
+                continue
+            truth = _best_difference(f, h)  # the step may be to blame
+            if not np.isclose(claim[i], truth, rtol, atol):
+                entry = f"{path}{list(i) or ''}"
+                wrong.append(f"    {entry}: {claim[i]:.6g}, but differences give {truth:.6g}")
+        if wrong and x.ndim:
+            lines.append(f"  {path}: {len(wrong)} of {x.size} entries")
+        lines += wrong[:_MOST_SHOWN]
     if lines:
         raise AssertionError("\n".join([f"{what} disagrees with finite differences:", *lines]))

@@ -202,6 +202,8 @@ def jvp(
     """
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("jvp takes the primals and the tangents as tuples, one item per argument")
+    if len(primals) != len(tangents):
+        raise TypeError(f"jvp got {len(primals)} primals, but {len(tangents)} tangents")
     as_value = _wants_values(primals, tangents)
     forward = _Pass(lambda xs: fun(*xs), tuple(primals), has_aux, as_value)
     tangents = trees.mapped(lambda x, v: _seed(x, v, "tangent"), forward.variables, tangents)

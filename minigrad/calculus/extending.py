@@ -1,11 +1,13 @@
 """Ops that users define."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
+from minigrad import trees
 from minigrad.engine.modes import switched
 from minigrad.engine.numbers import FLOATS, as_floats
 from minigrad.engine.value import Value
@@ -33,12 +35,31 @@ def primitive(
     def define(forward: Callable[..., Any]) -> Op:
         if not callable(forward):
             raise TypeError("write the rules first: @mg.primitive(lambda g, out, x: ...)")
-        checked = tuple(rule and _checked_rule(rule, forward.__name__) for rule in rules)
-        made = Op(_checked_forward(forward), checked, notation=notation, elementwise=elementwise)
-        made.built_in = False
-        return made
+        return _Primitive(forward, rules, notation=notation, elementwise=elementwise)
 
     return define
+
+
+class _Primitive(Op):
+    """An op whose function and rules are a user's, and so are checked as they run."""
+
+    def __init__(
+        self, forward: Callable[..., Any], rules: tuple[Rule | None, ...], **traits: Any
+    ) -> None:
+        checked = tuple(rule and _checked_rule(rule, forward.__name__) for rule in rules)
+        super().__init__(_checked_forward(forward), checked, **traits)
+        self.built_in = False
+
+    def __call__(self, *args: Any, **keywords: Any) -> Tensor:
+        named = {name: _snapshot(x) for name, x in keywords.items()}
+        return super().__call__(*map(_snapshot, args), **named)
+
+
+def _snapshot(x: Any) -> Any:
+    """The engine copies the arrays among the arguments, but not those in a tuple or a dict."""
+    if type(x) not in (tuple, dict):
+        return x
+    return trees.mapped(lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, x)
 
 
 def _read_only(x: Any) -> Any:
@@ -50,9 +71,13 @@ def _read_only(x: Any) -> Any:
 
 
 def _checked_forward(forward: Callable[..., Any]) -> Callable[..., Any]:
+    parameters = _parameters(forward)
+    named = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+
     @functools.wraps(forward)
     def checked(*args: Any) -> Any:
-        out = forward(*map(_read_only, args))
+        given, cut = list(map(_read_only, args)), len(args) - len(named)
+        out = forward(*given[:cut], **dict(zip(named, given[cut:], strict=True)))
         if isinstance(out, Value):
             raise TypeError(
                 f"the primitive {forward.__name__} must compute on arrays, but it returned a "
@@ -61,7 +86,23 @@ def _checked_forward(forward: Callable[..., Any]) -> Callable[..., Any]:
         dtypes = [x.dtype for x in args if getattr(x, "dtype", object) in FLOATS]
         return as_floats(out, np.result_type(*dtypes) if dtypes else None)
 
+    # An op takes every argument by position, and so do its rules.
+    checked.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [p.replace(kind=p.POSITIONAL_OR_KEYWORD) if p.name in named else p for p in parameters],
+        __validate_parameters__=False,
+    )
     return checked
+
+
+def _parameters(forward: Callable[..., Any]) -> list[inspect.Parameter]:
+    if isinstance(forward, np.ufunc):  # its inputs, without out= and the like
+        names = ["x"] if forward.nin == 1 else [f"x{i + 1}" for i in range(forward.nin)]
+        return [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
+    parameters = list(inspect.signature(forward).parameters.values())
+    kinds = {p.kind for p in parameters}
+    if {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.KEYWORD_ONLY} <= kinds:
+        raise TypeError(f"the primitive {forward.__name__} cannot have settings after its *args")
+    return [p for p in parameters if p.kind is not p.VAR_KEYWORD]
 
 
 def _checked_rule(rule: Rule, name: str) -> Rule:

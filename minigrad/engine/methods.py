@@ -249,6 +249,24 @@ class ArrayMethods(NumPyProtocols):
     def cumsum(self, axis: int | None = None) -> Value:
         return ops.cumsum(self, axis)
 
+    def cumprod(self, axis: int | None = None) -> Value:
+        return ops.cumprod(self, axis)
+
+    def argsort(self, axis: int | None = -1, kind: str | None = None) -> Value:
+        return ops.argsort(self, axis, kind)
+
+    def nonzero(self) -> Any:
+        return np.nonzero(self)
+
+    def take(self, indices: Any, axis: int | None = None) -> Value:
+        return ops.take(self, indices, axis)
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+        return ops.diagonal(self, offset, axis1, axis2)
+
+    def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+        return ops.trace(self, offset, axis1, axis2)
+
     def softmax(self, axis: Axis = -1) -> Value:
         return ops.softmax(self, axis)
 
@@ -264,7 +282,7 @@ class ArrayMethods(NumPyProtocols):
     def dot(self, other: Tensor) -> Value:
         return ops.dot(self, other)
 
-    def astype(self, dtype: Any) -> Value:
+    def astype(self, dtype: Any, *, copy: bool = True) -> Value:
         return ops.astype(self, dtype)
 
     def squeeze(self, axis: Axis = None) -> Value:
@@ -276,14 +294,14 @@ class ArrayMethods(NumPyProtocols):
     def repeat(self, repeats: Any, axis: int | None = None) -> Value:
         return ops.repeat(self, repeats, axis)
 
-    def reshape(self, *shape: Any) -> Value:
-        return ops.reshape(self, shape[0] if len(shape) == 1 else shape)
+    def reshape(self, *shape: Any, order: str = "C") -> Value:
+        return ops.reshape(self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Any) -> Value:
         return ops.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
-    def ravel(self) -> Value:
-        return ops.ravel(self)
+    def ravel(self, order: str = "C") -> Value:
+        return ops.ravel(self, order)
 
     def copy(self) -> Value:
         return ops.identity(self)

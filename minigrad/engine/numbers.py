@@ -36,6 +36,8 @@ def as_floats(data: Any, dtype: Any = None) -> Any:
 def _real_array(data: Any) -> np.ndarray[Any, Any]:
     if isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
         raise TypeError("a Value cannot hold masked entries: fill or drop them first")
+    if isinstance(data, np.matrix):
+        raise TypeError("np.matrix has its own meaning of * and **: pass np.asarray(matrix)")
     array = as_array(data)
     if array.dtype.kind == "O":  # a table of mixed columns, or fractions
         for entry in array.flat:

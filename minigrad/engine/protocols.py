@@ -1,4 +1,8 @@
-"""How ``np.f(value)`` becomes ``mg.f(value)``."""
+"""How ``np.f(value)`` becomes ``mg.f(value)``.
+
+NumPy hands the call to us. If we have an op of that name, it runs. If not, NumPy gets the plain
+numbers, but only where no gradient is lost by that.
+"""
 
 from __future__ import annotations
 
@@ -9,35 +13,59 @@ from typing import Any
 
 import numpy as np
 
-from minigrad import ops
+from minigrad import ops, trees
 from minigrad.engine.access import NumberAccess
-from minigrad.ops.op import unsupported
+from minigrad.engine.rearranging import REARRANGING, rearranged
+from minigrad.ops.op import Tensor, as_tensors, unsupported
 
-# NumPy's and SciPy's other names for our ops
-_ALIASES = {
+Function = Callable[..., Any]
+Keywords = dict[str, Any]
+
+#: NumPy's and SciPy's other names for our ops
+ALIASES = {
     "absolute": "abs", "fabs": "abs", "amax": "max", "amin": "min", "around": "round",
-    "rint": "round", "remainder": "mod", "positive": "identity", "copy": "identity",
-    "expit": "sigmoid",
+    "rint": "round", "remainder": "mod", "radians": "deg2rad", "degrees": "rad2deg",
+    "positive": "identity", "copy": "identity", "real": "identity", "conjugate": "identity",
+    "expit": "sigmoid", "psi": "digamma",
 }  # fmt: skip
+
+#: The methods of ufuncs that are ops of their own
+UFUNC_METHODS: dict[str, Function] = {
+    "add.reduce": ops.sum, "multiply.reduce": ops.prod, "maximum.reduce": ops.max,
+    "minimum.reduce": ops.min, "logaddexp.reduce": ops.logsumexp,
+    "add.accumulate": ops.cumsum, "multiply.accumulate": ops.cumprod,
+}  # fmt: skip
+
+#: These give indices, counts or masks, which have no gradient to lose.
+DISCRETE = (
+    np.nonzero, np.flatnonzero, np.argwhere, np.count_nonzero, np.searchsorted, np.digitize,
+    np.argpartition, np.nanargmax, np.nanargmin, np.lexsort, np.isin, np.signbit, np.isposinf,
+    np.isneginf, np.linalg.matrix_rank,
+)  # fmt: skip
+
+#: These do not even read the numbers.
+_SHAPE_ONLY = (
+    np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.empty_like,
+    np.diag_indices_from, np.tril_indices_from, np.triu_indices_from,
+)  # fmt: skip
+
+# `array & value` reaches us as np.bitwise_and. The order of its operands does not matter.
 _MASK_OPERATORS = {
     "bitwise_and": "__and__", "bitwise_or": "__or__", "bitwise_xor": "__xor__",
     "invert": "__invert__",
 }  # fmt: skip
-_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
-_SHAPE_ONLY = (
-    np.shape,
-    np.ndim,
-    np.size,
-    np.result_type,
-    np.iscomplexobj,
-    np.isrealobj,
-    np.empty_like,
-)
 
 
 class NumPyProtocols(NumberAccess):
     __slots__ = ()
     __pandas_priority__ = 5000  # so that `series * value` comes to us
+
+    @property
+    def _mask(self) -> Any:
+        # np.ma takes the _data of any object that has one, and then asks for this.
+        if self.requires_grad:
+            raise unsupported("the masked arrays of np.ma")
+        return np.False_
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if copy is False:
@@ -45,87 +73,104 @@ class NumPyProtocols(NumberAccess):
         return np.array(self._plain("np.array(v)"), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **keywords: Any) -> Any:
-        name = ufunc.__name__
+        name, ours = ufunc.__name__, counterpart(ufunc)
         if method == "__call__" and not keywords:
-            if name in _MASK_OPERATORS:
-                others = list(args)
-                del others[0 if args[0] is self else 1]
-                return getattr(self, _MASK_OPERATORS[name])(*others)
-            if (ours := _counterpart(ufunc)) is not None:
+            if ours is not None:
                 return ours(*args)
-        if method == "reduce" and name in _REDUCTIONS and keywords.keys() <= {"axis", "keepdims"}:
-            return getattr(ops, _REDUCTIONS[name])(*args, **{"axis": 0, **keywords})
-        what = f"np.{name}" + ("" if method == "__call__" else f".{method}")
+            if name in _MASK_OPERATORS:
+                others = args[1:] if args[0] is self else args[:1]
+                return getattr(self, _MASK_OPERATORS[name])(*others)
+        if method == "outer" and ours is not None and not keywords:
+            return _on_every_pair(ours, *args)
+        if method != "__call__":
+            name = f"{name}.{method}"
+        if name in UFUNC_METHODS and keywords.keys() <= {"axis", "keepdims"}:
+            return UFUNC_METHODS[name](*args, **{"axis": 0, **keywords})
+
+        what = f"np.{name}" if hasattr(np, ufunc.__name__) else f"the ufunc {name}"  # or SciPy's
         if "out" in keywords:
-            what = f"{what} with out= (which is also what `array += value` does)"
-        elif keywords and method == "__call__":
-            what = f"{what} with {next(iter(keywords))}="
-        return _on_constants(getattr(ufunc, method), what, args, keywords)
+            what += " with out= (for `array += value`, write `array = array + value`)"
+        elif extra := [keyword for keyword in keywords if keyword != "axis"]:
+            what += f" with {extra[0]}="
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        return _left_to_numpy(function, what, args, keywords)
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
-        if function in _SHAPE_ONLY:
-            return function(
-                *(a._data if isinstance(a, NumPyProtocols) else a for a in args), **keywords
-            )
-        what = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
-        ours = _counterpart(function)
-        if ours is None:
-            return _on_constants(function, what, args, keywords)
-        if len(args) == 1 and not keywords:
+        if function is np.where and len(args) == 1:
+            function = np.nonzero
+        ours = counterpart(function)
+        if ours is not None and len(args) == 1 and not keywords:
             return ours(*args)
-        try:
-            our_args, our_keywords = _translated(function, ours, args, keywords)
-        except KeyError as refused:
-            return _on_constants(function, f"{what} with {refused.args[0]}=", args, keywords)
-        return ours(*our_args, **our_keywords)
+        if function in REARRANGING:
+            return rearranged(function, args, keywords)
+        if function in _SHAPE_ONLY:
+            return function(*(x._data if _is_value(x) else x for x in args), **keywords)
+
+        what = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
+        if ours is not None:
+            positional, named = _by_name(function, ours, args, keywords)
+            lacking = [name for name in named if name not in _parameters(ours)]
+            if not lacking:
+                return ours(*positional, **named)
+            what += f" with {lacking[0]}="
+        return _left_to_numpy(function, what, args, keywords)
 
 
 @functools.cache
-def _counterpart(function: Any) -> Callable[..., Any] | None:
-    name = _ALIASES.get(function.__name__, function.__name__)
+def counterpart(function: Any) -> Function | None:
+    """Our op for a function of NumPy's or a ufunc, if there is one."""
+    name = ALIASES.get(function.__name__, function.__name__)
     home = "numpy" if isinstance(function, np.ufunc) else function.__module__
     family = {"numpy": ops, "numpy.linalg": ops.linalg}.get(home)
     return getattr(family, name) if family and name in family.__all__ else None
 
 
+def _by_name(theirs: Function, ours: Function, args: Any, keywords: Keywords) -> tuple[Any, Any]:
+    """A call with every argument after the first named, and without those that change nothing.
+
+    Our ops have NumPy's names for their parameters but lack some, so positions would not line up.
+    """
+    known, offered = _parameters(ours), _parameters(theirs)
+    if not any(p.kind is p.VAR_POSITIONAL for p in known.values()):
+        names = list(offered) or [*known, "out"]
+        args, keywords = args[:1], dict(zip(names[1:], args[1:], strict=False)) | keywords
+
+    def matters(name: str, value: Any) -> bool:
+        default = offered[name].default if name in offered else None
+        is_default = value is default or (type(value) is type(default) and value == default)
+        return name in known or not (is_default or name == "stable")  # every sort here is stable
+
+    return args, {name: value for name, value in keywords.items() if matters(name, value)}
+
+
 @functools.cache
-def _parameters(function: Any) -> dict[str, inspect.Parameter]:
+def _parameters(function: Function) -> dict[str, inspect.Parameter]:
     try:
         return dict(inspect.signature(function).parameters)
     except ValueError:  # before NumPy 2.4, those written in C have no signature
         return {}
 
 
-def _translated(theirs: Any, ours: Any, args: Any, keywords: Any) -> tuple[Any, dict[str, Any]]:
-    """A call of NumPy's function as a call of ours. KeyError names an argument that we lack."""
-    known, offered = _parameters(ours), _parameters(theirs)
-    if not any(p.kind is p.VAR_POSITIONAL for p in known.values()):
-        # Ours take the same leading arguments. Later ones, such as `out`, go by name.
-        shared = sum(p.kind is not p.KEYWORD_ONLY for p in known.values())
-        names = list(offered) or [*known, "out"]
-        shared = min(shared, names.index("out")) if "out" in names else shared
-        keywords = dict(zip(names[shared:], args[shared:], strict=False)) | keywords
-        args = args[:shared]
-    for name, value in keywords.items():
-        default = offered[name].default if name in offered else None
-        if name not in known and value is not default:
-            raise KeyError(name)
-    return args, {name: value for name, value in keywords.items() if name in known}
+def _on_every_pair(op: Function, a: Tensor, b: Tensor) -> Tensor:
+    a, b = as_tensors(a, b)
+    return op(ops.reshape(a, a.shape + (1,) * b.ndim), b)
 
 
-def _on_constants(function: Any, what: str, args: Any, keywords: dict[str, Any]) -> Any:
-    """Leave to NumPy what we have no op for, as long as no gradient is lost by that."""
+def _left_to_numpy(function: Function, what: str, args: Any, keywords: Keywords) -> Any:
+    """Run NumPy's own function on the plain numbers, unless that would lose a gradient."""
 
     def plain(x: Any) -> Any:
-        if type(x) in (list, tuple):
-            return type(x)(map(plain, x))
-        if not isinstance(x, NumPyProtocols):
+        if not _is_value(x):
             return x
-        if x.requires_grad:
+        if x.requires_grad and function not in DISCRETE:
             raise unsupported(what)
         x._look(what)
         shared = np.asarray(x._numbers()).view()
         shared.flags.writeable = False
         return shared
 
-    return function(*map(plain, args), **{name: plain(x) for name, x in keywords.items()})
+    return function(*trees.mapped(plain, args), **trees.mapped(plain, keywords))
+
+
+def _is_value(x: Any) -> bool:
+    return isinstance(x, NumPyProtocols)

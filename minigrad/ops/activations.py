@@ -78,14 +78,24 @@ def softplus(x: Tensor, beta: float = 1.0, threshold: float | None = None) -> Te
     >>> print(mg.grad(mg.softplus)(0.0))
     0.5
     """
-    smooth = _softplus(x) if beta == 1 else _softplus(multiply(x, beta)) / beta
+    is_plain = isinstance(beta, int | float) and beta == 1  # a Value's gradient must not be lost
+    smooth = _softplus(x) if is_plain else _softplus(multiply(x, beta)) / beta
     return smooth if threshold is None else where(multiply(x, beta) > threshold, x, smooth)
 
 
+def _unless_impossible(x: Tensor, log_total: Tensor) -> Tensor:
+    """Where all terms are ln 0 their shares are 0/0. Equal ones keep NaN out of other gradients."""
+    return where(log_total == -math.inf, 0, x)
+
+
+_IMPOSSIBLE = Kink(lambda y, *_: y == -np.inf, "terms that are all −∞ share the gradient equally")
+
+
 @elementwise(
-    lambda g, out, x, y: g * sigmoid(x - y),
-    lambda g, out, x, y: g * sigmoid(y - x),
+    lambda g, out, x, y: g * sigmoid(_unless_impossible(x - y, out)),
+    lambda g, out, x, y: g * sigmoid(_unless_impossible(y - x, out)),
     notation="log(exp(x) + exp(y))",
+    kink=_IMPOSSIBLE,
 )
 def logaddexp(x: Tensor, y: Tensor) -> Tensor:
     """ln(eˣ + eʸ).
@@ -162,7 +172,11 @@ def softmax(x: Tensor, axis: Axis = -1) -> Tensor:
     return _softmax(x, axes_of(x, axis))
 
 
-@op(lambda g, y, x, axis, keepdims: kept(g, x, axis) * _softmax(x, axis))
+def _logsumexp_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
+    return kept(g, x, axis) * _softmax(_unless_impossible(x, kept(y, x, axis)), axis)
+
+
+@op(_logsumexp_rule, kink=_IMPOSSIBLE)
 @np.errstate(divide="ignore")  # the logarithm of an empty sum is −∞
 def _logsumexp(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     peak = _peak(x, axis)

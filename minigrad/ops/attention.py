@@ -19,6 +19,14 @@ def _masked_softmax(scores: Tensor, allowed: Tensor) -> Tensor:
     return powers
 
 
+@op(notation="mask")
+def _offsets(mask: Tensor) -> Tensor:
+    """A fixed mask of floats, unless it was surely meant as booleans."""
+    if mask.max(initial=0) == 1 and mask.min() == 0 and ((mask == 0) | (mask == 1)).all():
+        raise ValueError("a mask of 0.0 and 1.0 would be added to the scores: pass mask > 0")
+    return mask
+
+
 def attention_weights(
     query: Tensor, key: Tensor, masks: list[Tensor], is_causal: bool, scale: float | None = None
 ) -> Tensor:
@@ -33,6 +41,7 @@ def attention_weights(
         if mask.dtype == bool:
             allowed = mask & allowed
         elif mask.dtype.kind == "f":
+            mask = mask if getattr(mask, "requires_grad", False) else _offsets(mask)
             scores = scores + (mask if mask.dtype == scores.dtype else astype(mask, scores.dtype))
         else:
             raise TypeError(f"a mask holds booleans, or floats to add to scores, not {mask.dtype}")

@@ -1,12 +1,13 @@
 """Convolution, as a matrix product of the kernels with the patches that they pass over."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from minigrad.ops import shapes
-from minigrad.ops.joining import concatenate, split
 from minigrad.ops.op import Tensor, as_tensor, as_tensors, op
-from minigrad.ops.products import tensordot
-from minigrad.ops.shapes import Shape, flip, reshape, transpose
+from minigrad.ops.shapes import Shape, flip, reshape, swapaxes, transpose
 from minigrad.ops.windows import (
     Padding,
     Pair,
@@ -21,43 +22,48 @@ from minigrad.ops.windows import (
 )
 
 
-def _patches(x: Tensor, size: Shape, stride: Pair, padding: Padding, dilation: Pair) -> Tensor:
-    """For each output row, a matrix with a column for each patch on that row, in every image.
+def _patches(
+    x: Tensor, size: Shape, groups: int, stride: Pair, padding: Padding, dilation: Pair
+) -> Tensor:
+    """For each output row and group, a matrix with a column for each patch on that row.
 
-    Its shape is (row, kernel row × channel × kernel column, column, batch).
+    Its shape is (row, group, kernel row × channel × kernel column, column, batch).
     """
     x = padded(x, padding).transpose(2, 1, 3, 0)
     shifts = [x[:, :, place] for place in places(x.shape[2], size[1], stride[1], dilation[1])]
     height, channels, width, batch = shifts[0].shape
-    strips = np.empty((height, channels, size[1], width, batch), x.dtype)
+    channels //= groups
+    strips = np.empty((groups, height, channels, size[1], width, batch), x.dtype)
     for i, shift in enumerate(shifts):
-        strips[:, :, i] = shift
+        strips[:, :, :, i] = shift.reshape(height, groups, channels, width, batch).swapaxes(0, 1)
     # A patch is a few strips in a row, so the matrices can overlap in memory with no more copying.
     rows = (height - span(size, dilation)[0]) // stride[0] + 1
-    step, *rest = strips.strides
-    steps = (step * stride[0], step * dilation[0], *rest)
-    patches = np.ndarray((rows, size[0], *strips.shape[1:]), x.dtype, strips, 0, steps)
-    return patches.reshape(rows, size[0] * channels * size[1], width, batch)
+    to_next_group, step, *rest = strips.strides
+    steps = (step * stride[0], to_next_group, step * dilation[0], *rest)
+    patches = np.ndarray((rows, groups, size[0], *strips.shape[2:]), x.dtype, strips, 0, steps)
+    return patches.reshape(rows, groups, size[0] * channels * size[1], width, batch)
 
 
 def _matrices(rows: Tensor) -> Tensor:
     """Merge the last two axes, column and batch."""
-    return rows.reshape(*rows.shape[:2], rows.shape[2] * rows.shape[3])
+    return rows.reshape(*rows.shape[:-2], rows.shape[-2] * rows.shape[-1])
 
 
-def _back_to_images(
-    g: Tensor, weight: Tensor, shape: Shape, stride: Pair, padding: Padding, dilation: Pair
-) -> Tensor:
+def _back_to_images(g: Tensor, weight: Tensor, shape: Shape, groups: int, *slide: Any) -> Tensor:
     """Send each output's gradient back through the kernel, to the pixels of its patch."""
-    size = weight.shape[2:]
+    stride, padding, dilation = slide
+    outputs, inputs, size = len(weight) // groups, weight.shape[1], weight.shape[2:]
     reaches = zip(span(size, dilation), padding, strict=True)
     border = tuple((n - 1 - before, n - 1 - after) for n, (before, after) in reaches)
     if stride == (1, 1) and min(map(min, border)) >= 0:  # a convolution, with the kernel turned
-        turned = transpose(flip(weight, (2, 3)), (1, 0, 2, 3))
-        return _conv2d(g, turned, 0.0, stride, border, dilation)
-    kernels = reshape(weight, (*weight.shape[:2], size[0] * size[1]))
-    parts = transpose(tensordot(kernels, transpose(g, (1, 2, 3, 0)), (0, 0)), (1, 4, 0, 2, 3))
-    return fold(parts, shape, size, stride, padding, dilation)
+        turned = swapaxes(reshape(flip(weight, (2, 3)), (groups, outputs, inputs, *size)), 1, 2)
+        turned = reshape(turned, (shape[1], outputs, *size))
+        return _conv2d(g, turned, 0.0, groups, stride, border, dilation)
+    g = transpose(g, (1, 2, 3, 0))
+    kernels = reshape(weight, (groups, outputs, inputs * math.prod(size)))
+    parts = kernels.mT @ reshape(g, (groups, outputs, math.prod(g.shape[1:])))
+    parts = reshape(parts, (shape[1], math.prod(size), *g.shape[1:]))
+    return fold(transpose(parts, (1, 4, 0, 2, 3)), shape, size, *slide)
 
 
 @op(
@@ -66,14 +72,20 @@ def _back_to_images(
     lambda g, y, x, weight, bias, *slide: shapes.sum(g, (0, 2, 3)),
 )
 def _conv2d(
-    x: Tensor, weight: Tensor, bias: Tensor, stride: Pair, padding: Padding, dilation: Pair
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    groups: int,
+    stride: Pair,
+    padding: Padding,
+    dilation: Pair,
 ) -> Tensor:
-    patches = _patches(x, weight.shape[2:], stride, padding, dilation)
-    rows, length, columns, batch = patches.shape
+    patches = _patches(x, weight.shape[2:], groups, stride, padding, dilation)
+    rows, _, length, columns, batch = patches.shape
     kernels = weight.swapaxes(1, 2).astype(np.result_type(x, weight, bias), order="C")
-    out = kernels.reshape(len(weight), length) @ _matrices(patches)
+    out = kernels.reshape(groups, len(weight) // groups, length) @ _matrices(patches)
     if np.ndim(bias):  # a plain 0 stands for no bias
-        out += bias[:, None]
+        out += bias.reshape(*out.shape[1:3], 1)
     return out.reshape(rows, len(weight), columns, batch).transpose(3, 1, 0, 2)
 
 
@@ -82,13 +94,21 @@ def _conv2d(
     lambda g, y, x, signal, size, *slide: _conv2d(x, g, 0.0, *slide),
 )
 def _correlate(
-    x: Tensor, signal: Tensor, size: Shape, stride: Pair, padding: Padding, dilation: Pair
+    x: Tensor,
+    signal: Tensor,
+    size: Shape,
+    groups: int,
+    stride: Pair,
+    padding: Padding,
+    dilation: Pair,
 ) -> Tensor:
     """For each channel of ``signal``, the sum of the patches of ``x``, each times its signal."""
-    patches = _matrices(_patches(x, size, stride, padding, dilation))
+    patches = _matrices(_patches(x, size, groups, stride, padding, dilation))
     signals = _matrices(np.ascontiguousarray(signal.transpose(2, 1, 3, 0)))
-    total = (patches @ signals.mT).sum(axis=0).T
-    return total.reshape(len(total), size[0], x.shape[1], size[1]).swapaxes(1, 2).copy()
+    rows, outputs, length = signals.shape
+    signals = signals.reshape(rows, groups, outputs // groups, length)
+    total = (patches @ signals.mT).sum(axis=0).mT
+    return total.reshape(outputs, size[0], x.shape[1] // groups, size[1]).swapaxes(1, 2).copy()
 
 
 def border_for(padding: Size | str, size: Shape, stride: Pair, dilation: Pair) -> Padding:
@@ -136,10 +156,5 @@ def conv2d(
         )
     if biases and biases[0].shape != (outputs,):
         raise ValueError(f"{outputs} kernels cannot take a bias of shape {as_tensor(bias).shape}")
-    if groups == 1:
-        out = _conv2d(images, weight, biases[0] if biases else 0.0, stride, border, dilation)
-    else:
-        offsets = split(biases[0], groups) if biases else [0.0] * groups
-        shares = zip(split(images, groups, 1), split(weight, groups), offsets, strict=True)
-        out = concatenate([_conv2d(*share, stride, border, dilation) for share in shares], 1)
+    out = _conv2d(images, weight, biases[0] if biases else 0.0, groups, stride, border, dilation)
     return out if x.ndim == 4 else reshape(out, out.shape[1:])

@@ -1,4 +1,4 @@
-"""Exponentials, logarithms, roots and the error function."""
+"""Exponentials, logarithms and roots."""
 
 import math
 
@@ -85,15 +85,3 @@ def sqrt(x: Tensor) -> Tensor:
     0.25
     """
     return np.sqrt(x)
-
-
-@elementwise(lambda g, y, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x))
-def erf(x: Tensor) -> Tensor:
-    """The error function.
-
-    >>> print(f"{mg.erf(1.0):.4f}")
-    0.8427
-    """
-    import scipy.special
-
-    return scipy.special.erf(x)

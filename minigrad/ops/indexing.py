@@ -1,15 +1,17 @@
 """Reading entries by index, and the scatter that hands their gradients back."""
 
+import operator
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.ops.logic import gate
-from minigrad.ops.op import Operand, Tensor, as_tensor, op, unsupported
-from minigrad.ops.shapes import Shape, broadcast_to, moveaxis, ravel
+from minigrad.ops.logic import gate, where
+from minigrad.ops.op import Operand, Tensor, as_tensor, as_tensors, op, unsupported
+from minigrad.ops.shapes import Shape, astype, broadcast_to, moveaxis, ravel
 
-_READY = (slice, int, type(None), type(...), np.generic, np.ndarray, Operand)
+_READY = (int, type(None), type(...), np.generic, np.ndarray, Operand)
+_FIXED = (int, type(None))
 
 # Each part of an index is an argument of its own, so that it can be a Value.
 
@@ -44,6 +46,11 @@ def parts_of(key: Any) -> tuple[Any, ...]:
 def _part(part: Any) -> Any:
     if isinstance(part, _READY):
         return part
+    if type(part) is slice:  # a bound may be an array, which its owner could change later
+        start, stop, step = part.start, part.stop, part.step
+        if type(start) in _FIXED and type(stop) in _FIXED and type(step) in _FIXED:
+            return part
+        return slice(*(n if n is None else operator.index(n) for n in (start, stop, step)))
     index = as_tensor(part)
     return index if index.size else index.astype(np.intp)
 
@@ -93,8 +100,7 @@ def index_add(x: Tensor, key: Any, values: Tensor) -> Tensor:
 
 
 def _sized_for(x: Tensor, key: tuple[Any, ...], values: Tensor) -> Tensor:
-    if isinstance(values, int | float):  # a plain number does not widen float32
-        values = np.array(values, np.result_type(x.dtype, float(values)))
+    values = as_tensors(x, values)[1]
     return broadcast_to(values, getitem(np.broadcast_to(False, x.shape), *key).shape)
 
 
@@ -113,7 +119,13 @@ def take(a: Tensor, indices: Any, axis: int | None = None) -> Tensor:
     array([7., 5.])
     """
     a, axis = axis_or_flat(a, axis)
-    return getitem(a, *along(axis, _part(indices)))
+    return getitem(a, *along(axis, _positions(indices)))
+
+
+def _positions(indices: Any) -> Tensor:
+    """As in NumPy, booleans stand for 0 and 1 here, and are no mask."""
+    index = _part(indices)
+    return astype(index, np.intp) if as_tensor(index).dtype == bool else index
 
 
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int | None = -1) -> Tensor:
@@ -127,7 +139,7 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int | None = -1) -> Tens
     if indices.ndim != arr.ndim:
         raise ValueError(f"indices of shape {indices.shape} need as many axes as {arr.shape}")
     key = list(np.indices((*arr.shape[:axis], 1, *arr.shape[axis + 1 :]), sparse=True))
-    key[axis] = indices
+    key[axis] = _positions(indices)
     return getitem(arr, *key)
 
 
@@ -162,11 +174,13 @@ def pad(
     sides = list(zip(widths, array.shape, strict=True))
     shape = tuple(before + n + after for (before, after), n in sides)
     padded = scatter(array, shape, *(slice(before, before + n) for (before, _), n in sides))
-    if not np.any(np.asarray(constant_values)):
+    if type(constant_values) is int and constant_values == 0:
         return padded
-    return padded + np.pad(
-        np.zeros(array.shape, array.dtype), widths, constant_values=constant_values
-    )
+    # NumPy says which value goes where: 0 is the inside, and 1, 2, ... are the sides.
+    values = broadcast_to(as_tensors(array, constant_values)[1], (array.ndim, 2))
+    numbers = np.arange(1, values.size + 1).reshape(values.shape)
+    side = np.pad(np.zeros(array.shape, np.intp), widths, constant_values=numbers)
+    return where(side == 0, padded, take(values, side - 1))
 
 
 def diagonal(a: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
@@ -212,7 +226,7 @@ def tril(m: Tensor, k: int = 0) -> Tensor:
            [3., 4.]])
     """
     m = as_tensor(m)
-    return gate(m, _lower(m.shape, k))
+    return where(_lower(m.shape, k), m, np.zeros((), m.dtype))
 
 
 def triu(m: Tensor, k: int = 0) -> Tensor:
@@ -223,4 +237,4 @@ def triu(m: Tensor, k: int = 0) -> Tensor:
            [0., 4.]])
     """
     m = as_tensor(m)
-    return gate(m, ~_lower(m.shape, k - 1))
+    return where(_lower(m.shape, k - 1), np.zeros((), m.dtype), m)

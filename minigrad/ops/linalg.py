@@ -1,18 +1,24 @@
 """The differentiable part of ``np.linalg``. All of it works on stacks of matrices."""
 
+import functools
 import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from minigrad.ops import piecewise, reductions, shapes
-from minigrad.ops.indexing import getitem, pad, tril
+from minigrad.ops.indexing import getitem, tril
 from minigrad.ops.logic import gate
-from minigrad.ops.op import Kink, Tensor, as_tensor, as_tensors, op
+from minigrad.ops.op import Kink, Operand, Tensor, as_tensor, as_tensors, op, unsupported
 from minigrad.ops.piecewise import nonzero_or_one
+from minigrad.ops.products import dot
 from minigrad.ops.shapes import Axis, Shape, axes_of, kept, matrix_transpose as T
 
-__all__ = ["norm", "solve", "inv", "det", "slogdet", "cholesky", "eigh", "eigvalsh"]
+__all__ = [
+    "norm", "solve", "inv", "det", "slogdet", "cholesky", "eigh", "eigvalsh",
+    "svd", "svdvals", "pinv", "lstsq", "matrix_power", "multi_dot",
+]  # fmt: skip
 
 
 class SlogdetResult(NamedTuple):
@@ -23,6 +29,12 @@ class SlogdetResult(NamedTuple):
 class EighResult(NamedTuple):
     eigenvalues: Tensor
     eigenvectors: Tensor
+
+
+class SVDResult(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
 
 
 def _per_matrix(x: Tensor) -> Tensor:
@@ -45,7 +57,9 @@ def norm(x: Tensor, ord: Any = None, axis: Axis = None, keepdims: bool = False) 
     """
     x = as_tensor(x)
     axes = axes_of(x, axis)
-    if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
+    if isinstance(ord, Operand):
+        raise unsupported("norm by its order")
+    if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2), ("f", 2)):
         return _norm(x, axes, keepdims)
     if len(axes) == 1 and not isinstance(ord, str):
         result = _vector_norm(x, ord, axes)
@@ -74,10 +88,7 @@ def _vector_norm(x: Tensor, ord: float, axis: Shape) -> Tensor:
 def _matrix_norm(x: Tensor, ord: Any) -> Tensor:
     if ord in (1, -1, math.inf, -math.inf):
         return _extreme(shapes.sum(piecewise.abs(x), -2 if ord in (1, -1) else -1), ord, -1)
-    # The singular values of x are the largest eigenvalues of [[0, xᵀ], [x, 0]].
-    rows, columns = x.shape[-2:]
-    bordered = pad(x, [(0, 0)] * (x.ndim - 2) + [(columns, 0), (0, rows)])
-    singular = eigvalsh(bordered)[..., max(rows, columns) :]
+    singular = svdvals(x)
     return shapes.sum(singular, -1) if ord == "nuc" else _extreme(singular, ord, -1)
 
 
@@ -254,3 +265,136 @@ def eigvalsh(a: Tensor, UPLO: str = "L") -> Tensor:
     array([1., 3.])
     """
     return eigh(a, UPLO).eigenvalues
+
+
+# As for eigh, one op decomposes. Its result is U above S above V.
+@op()
+def _singular_parts(a: Tensor) -> Tensor:
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    return np.concatenate([u, s[..., None, :], vh.mT], axis=-2)
+
+
+def _usv(a: Tensor, parts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return _left_vectors(a, parts), _singular_values(a, parts), _right_vectors(a, parts)
+
+
+def _singular_values_rule(g: Tensor, s: Tensor, a: Tensor, parts: Tensor) -> Tensor:
+    return (_left_vectors(a, parts) * g[..., None, :]) @ T(_right_vectors(a, parts))
+
+
+def _singular_vectors_rule(g: Tensor, u: Tensor, s: Tensor, v: Tensor) -> Tensor:
+    """By U S Vᵀ, given the gradient of U. The transpose has U and V exchanged."""
+    s, eye = s[..., None, :], np.eye(s.shape[-1], dtype=s.dtype)
+    inside = T(u) @ g
+    turning = (inside - T(inside)) / (s * s - T(s * s) + eye)
+    gradient = u @ (turning * s)
+    if u.shape[-2] > u.shape[-1]:  # U can also leave the space that it spans
+        gradient = gradient + (g - u @ inside) / s
+    return gradient @ T(v)
+
+
+@op(
+    _singular_values_rule,
+    kink=Kink(
+        lambda y, *_: np.diff(y, append=0) == 0,
+        "equal or zero singular values follow the vectors NumPy chose",
+    ),
+)
+def _singular_values(a: Tensor, parts: Tensor) -> Tensor:
+    return parts[..., a.shape[-2], :]
+
+
+@op(lambda g, u, a, parts: _singular_vectors_rule(g, *_usv(a, parts)))
+def _left_vectors(a: Tensor, parts: Tensor) -> Tensor:
+    return parts[..., : a.shape[-2], :]
+
+
+@op(lambda g, v, a, parts: T(_singular_vectors_rule(g, *_usv(a, parts)[::-1])))
+def _right_vectors(a: Tensor, parts: Tensor) -> Tensor:
+    return parts[..., a.shape[-2] + 1 :, :]
+
+
+def svd(a: Tensor, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    """U, S and Vh with ``U * S @ Vh`` equal to ``a``. Unless square, pass ``full_matrices=False``.
+
+    >>> mg.linalg.svd(Value([[0, 2], [3, 0]])).S.data
+    array([3., 2.])
+    """
+    a = as_tensor(a)
+    if not compute_uv:
+        return svdvals(a)
+    u, s, v = _usv(a, _singular_parts(a))
+    if full_matrices and a.shape[-2] != a.shape[-1]:
+        raise ValueError("the extra vectors of a full SVD are arbitrary: pass full_matrices=False")
+    return SVDResult(u, s, T(v))
+
+
+def svdvals(x: Tensor) -> Tensor:
+    """The falling singular values of a matrix.
+
+    >>> mg.linalg.svdvals(Value([[3, 4]])).data
+    array([5.])
+    """
+    x = as_tensor(x)
+    return _singular_values(x, _singular_parts(x))
+
+
+def _pinv_rule(g: Tensor, p: Tensor, a: Tensor, rcond: float) -> Tensor:
+    from_rows, from_columns = T(g) @ p @ T(p), T(p) @ p @ T(g)
+    return from_rows - a @ (p @ from_rows) + from_columns - from_columns @ (p @ a) - T(p) @ g @ T(p)
+
+
+@op(_pinv_rule)
+def pinv(a: Tensor, rcond: float | None = None) -> Tensor:
+    """The pseudo-inverse. Its gradient is for changes that keep the rank.
+
+    >>> mg.linalg.pinv(Value([[0, 2]])).data
+    array([[0. ],
+           [0.5]])
+    """
+    return np.linalg.pinv(a, rcond)
+
+
+def lstsq(a: Tensor, b: Tensor, rcond: float | None = None) -> tuple[Tensor, ...]:
+    """The x that brings ``a @ x`` closest to ``b``, squared errors, rank and singular values.
+
+    Unlike NumPy's, the errors are given for every tall ``a``, whatever its rank.
+
+    >>> print(f"{mg.linalg.lstsq([[1], [1]], Value([1, 3]))[0][0]:.1f}")
+    2.0
+    """
+    a, b = as_tensors(a, b)
+    if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
+        raise ValueError(f"lstsq takes a matrix and as many targets, not {a.shape} and {b.shape}")
+    eps = float(np.finfo(np.result_type(a.dtype, 1.0)).eps)
+    rcond = eps * max(a.shape) if rcond is None else eps if rcond < 0 else rcond
+    x, singular = pinv(a, rcond) @ b, svdvals(a)
+    errors = shapes.atleast_1d(shapes.sum((a @ x - b) ** 2, 0))
+    rank = shapes.sum(singular > rcond * singular[:1])
+    return x, errors if a.shape[0] > a.shape[1] else errors[:0], rank, singular
+
+
+def matrix_power(a: Tensor, n: int) -> Tensor:
+    """A matrix multiplied by itself, ``n`` times in all. A negative ``n`` inverts it.
+
+    >>> mg.linalg.matrix_power(Value([[1, 1], [1, 0]]), 10).data[0]
+    array([89., 55.])
+    """
+    a, n = as_tensor(a), operator.index(n)
+    if a.ndim < 2 or a.shape[-2] != a.shape[-1]:
+        raise np.linalg.LinAlgError(f"only a square matrix has powers, not shape {a.shape}")
+    if n < 0:
+        return matrix_power(inv(a), -n)
+    if n <= 1:
+        return a if n else np.zeros(a.shape, a.dtype) + np.eye(a.shape[-1], dtype=a.dtype)
+    even = matrix_power(a @ a, n // 2)
+    return even @ a if n % 2 else even
+
+
+def multi_dot(arrays: Any) -> Tensor:
+    """The product of several matrices, taken from the left.
+
+    >>> print(mg.linalg.multi_dot([[1, 1], Value([[1, 2], [3, 4]]), [1, 0]]).data)
+    4.0
+    """
+    return functools.reduce(dot, as_tensors(*arrays))

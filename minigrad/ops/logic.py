@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.ops.op import Tensor, as_tensor, elementwise, op, unsupported
+from minigrad.ops.op import Tensor, as_tensor, elementwise, op
 from minigrad.ops.shapes import astype
 
 
@@ -191,6 +191,16 @@ def all(a: Tensor, axis: Any = None, keepdims: bool = False) -> Tensor:
     return np.all(a, axis=axis, keepdims=keepdims)
 
 
+def full_like(a: Tensor, fill_value: Tensor, dtype: Any = None) -> Tensor:
+    """``fill_value`` with the shape and dtype of ``a``.
+
+    >>> mg.full_like(Value([1, 2]), 7)
+    array([7., 7.])
+    """
+    a = as_tensor(a)
+    return ones_like(a, dtype) * astype(as_tensor(fill_value), dtype or a.dtype)
+
+
 def zeros_like(a: Tensor, dtype: Any = None) -> Tensor:
     """A plain array of zeros with the shape and dtype of ``a``.
 
@@ -237,6 +247,32 @@ def where(condition: Tensor, x: Tensor = None, y: Tensor = None) -> Tensor:
     -1.0
     """
     if x is None or y is None:
-        raise unsupported("where(condition) without both x and y")
+        raise TypeError("where takes a condition, x and y. For the indices, use np.nonzero.")
     condition = as_tensor(condition)
     return _where(condition if condition.dtype == bool else astype(condition, bool), x, y)
+
+
+def select(condlist: Any, choicelist: Any, default: Tensor = 0) -> Tensor:
+    """For each entry, the choice of the first condition that holds.
+
+    >>> x = Value([-2, 0, 2])
+    >>> mg.select([x < -1, x > 1], [-x, x * x]).data
+    array([2., 0., 4.])
+    """
+    if len(condlist) != len(choicelist):
+        raise ValueError(f"{len(condlist)} conditions cannot take {len(choicelist)} choices")
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = where(condition, choice, default)
+    return default
+
+
+def nan_to_num(x: Tensor, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
+    """``x`` with numbers in place of NaN and ±∞, by default 0 and the ends of its dtype.
+
+    >>> mg.nan_to_num(Value([1, np.nan])).data
+    array([1., 0.])
+    """
+    x = as_tensor(x)
+    largest = float(np.finfo(np.result_type(x.dtype, 1.0)).max)
+    above, below = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return select([isnan(x), x == np.inf, x == -np.inf], [nan, above, below], x)

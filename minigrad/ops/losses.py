@@ -23,13 +23,9 @@ def paired(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
 def reduced(losses: Tensor, reduction: str) -> Tensor:
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction is 'mean', 'sum' or 'none', not {reduction!r}")
-    return (
-        losses
-        if reduction == "none"
-        else mean(losses)
-        if reduction == "mean"
-        else shapes.sum(losses)
-    )
+    if reduction == "none":
+        return losses
+    return mean(losses) if reduction == "mean" else shapes.sum(losses)
 
 
 @op(lambda g, y, x: g * 2 / x.size * x, notation="mean(x ** 2)")

@@ -1,5 +1,6 @@
 """Dropout. The draw is an op, so that compiled code repeats it on each call."""
 
+import functools
 from collections.abc import Callable
 from contextvars import ContextVar
 
@@ -10,6 +11,12 @@ from minigrad.ops.op import Tensor, op
 
 #: The compiler sees only ops on Values. It sets this, so that a draw for a plain array is seen too.
 make_visible: ContextVar[Callable[[Tensor], Tensor]] = ContextVar("visible", default=lambda x: x)
+
+
+@functools.cache  # made on first use, so that importing minigrad does not load np.random
+def shared() -> "np.random.Generator":
+    """The stream for draws that get no generator."""
+    return np.random.default_rng()
 
 
 @op(notation="dropout_mask(p)")
@@ -42,4 +49,4 @@ def dropout(
         return x
     if rng is not None and not isinstance(rng, np.random.Generator):
         raise TypeError(f"rng is a Generator, such as np.random.default_rng(0), not {rng!r}")
-    return x * _dropout_mask(make_visible.get()(x), p, rng or np.random.default_rng())
+    return x * _dropout_mask(make_visible.get()(x), p, rng or shared())

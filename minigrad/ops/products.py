@@ -149,3 +149,51 @@ def trace(a: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     5.0
     """
     return shapes.sum(diagonal(a, offset, axis1, axis2), -1)
+
+
+def vdot(a: Tensor, b: Tensor) -> Tensor:
+    """The dot product of two tensors, both flattened.
+
+    >>> print(mg.vdot(Value([[1, 2], [3, 4]]), np.eye(2)).data)
+    5.0
+    """
+    return matmul(*map(shapes.ravel, as_tensors(a, b)))
+
+
+def vecdot(x1: Tensor, x2: Tensor) -> Tensor:
+    """The dot product of each pair of vectors along the last axis.
+
+    >>> mg.vecdot(Value([[1, 2], [3, 4]]), [1, 1]).data
+    array([3., 7.])
+    """
+    x1, x2 = as_tensors(x1, x2)
+    return matmul(x1[..., None, :], x2[..., None])[..., 0, 0]
+
+
+def cross(a: Tensor, b: Tensor, *, axis: int | None = None) -> Tensor:
+    """The cross product of vectors of three entries, which lie along the last axis by default.
+
+    >>> mg.cross(Value([1, 0, 0]), [0, 1, 0]).data
+    array([0., 0., 1.])
+    """
+    axis = -1 if axis is None else axis
+    a, b = (shapes.moveaxis(x, axis, -1) for x in as_tensors(a, b))
+    if not a.shape[-1] == b.shape[-1] == 3:
+        raise ValueError(f"cross takes vectors of 3 entries, not {a.shape[-1]} and {b.shape[-1]}")
+    after, before = [1, 2, 0], [2, 0, 1]
+    product = a[..., after] * b[..., before] - a[..., before] * b[..., after]
+    return shapes.moveaxis(product, -1, axis)
+
+
+def kron(a: Tensor, b: Tensor) -> Tensor:
+    """The Kronecker product: a copy of ``b`` for each entry of ``a``, times that entry.
+
+    >>> mg.kron(Value([1, 10]), [1, 2]).data
+    array([ 1.,  2., 10., 20.])
+    """
+    a, b = as_tensors(a, b)
+    ndim = max(a.ndim, b.ndim)
+    blocks, block = ((1,) * (ndim - x.ndim) + x.shape for x in (a, b))
+    left = reshape(a, [n for length in blocks for n in (length, 1)])
+    right = reshape(b, [n for length in block for n in (1, length)])
+    return reshape(left * right, [m * n for m, n in zip(blocks, block, strict=True)])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from minigrad.ops import shapes
-from minigrad.ops.indexing import along, axis_or_flat, getitem, scatter, take_along_axis
+from minigrad.ops.indexing import along, axis_or_flat, getitem, take_along_axis
 from minigrad.ops.joining import concatenate
 from minigrad.ops.logic import gate
 from minigrad.ops.op import Kink, Tensor, as_tensor, op
@@ -74,31 +74,13 @@ def min(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     return _min(a, axes_of(a, axis), keepdims)
 
 
-def _as_lines(a: Tensor, axis: Axis, keepdims: bool) -> tuple[Tensor, Shape]:
+def as_lines(a: Tensor, axis: Axis, keepdims: bool) -> tuple[Tensor, Shape]:
     """``a`` with the axes to reduce merged into its first, and the shape of the result."""
     a = as_tensor(a)
     axes = axes_of(a, axis)
     rest = tuple(n for i, n in enumerate(a.shape) if i not in axes)
     lines = reshape(moveaxis(a, axes, range(len(axes))), (_count(a, axes), *rest))
     return lines, tuple(1 if i in axes else n for i, n in enumerate(a.shape)) if keepdims else rest
-
-
-def prod(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-    """The product of the entries. It is built from multiplications, so zeros need no special case.
-
-    >>> mg.grad(mg.prod)(np.array([0, 2, 3]))
-    array([6., 0., 0.])
-    """
-    factors, shape = _as_lines(a, axis, keepdims)
-    if len(factors) == 0:
-        return reshape(shapes.sum(factors, 0) + 1, shape)
-    left_over = []
-    while len(factors) > 1:
-        half = len(factors) // 2
-        if len(factors) % 2:
-            left_over.append(factors[-1:])
-        factors = factors[:half] * factors[half : 2 * half]
-    return reshape(math.prod(left_over, start=factors), shape)
 
 
 def _deviations(x: Tensor, axis: Shape) -> Tensor:
@@ -159,25 +141,6 @@ def cumsum(a: Tensor, axis: int | None = None) -> Tensor:
     array([1., 3., 6.])
     """
     return _cumsum(*axis_or_flat(a, axis))
-
-
-def cumprod(a: Tensor, axis: int | None = None) -> Tensor:
-    """The running product along an axis.
-
-    >>> mg.cumprod(Value([2, 3, 4])).data
-    array([ 2.,  6., 24.])
-    """
-    a, axis = axis_or_flat(a, axis)
-    return moveaxis(_running_product(moveaxis(a, axis, 0)), 0, axis)
-
-
-def _running_product(a: Tensor) -> Tensor:
-    """From that of the pairs, which is half as long. There is no division, so zeros are safe."""
-    if len(a) < 2:
-        return a
-    odd = _running_product(a[:-1:2] * a[1::2])
-    even = concatenate([a[:1], a[2::2] * odd[: (len(a) - 1) // 2]])
-    return scatter(even, a.shape, np.s_[::2]) + scatter(odd, a.shape, np.s_[1::2])
 
 
 def diff(

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -31,7 +32,8 @@ def kept(reduced: Tensor, x: Tensor, axes: Shape) -> Tensor:
 
 
 def as_shape(shape: Any) -> Shape:
-    return tuple(map(int, shape)) if isinstance(shape, tuple | list | np.ndarray) else (int(shape),)
+    is_many = isinstance(shape, tuple | list) or getattr(shape, "shape", ()) != ()
+    return tuple(map(operator.index, shape)) if is_many else (operator.index(shape),)
 
 
 @elementwise(lambda g, y, x: g)

@@ -1,7 +1,10 @@
 """Circular and hyperbolic functions, and their inverses."""
 
+import math
+
 import numpy as np
 
+from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import sqrt
 from minigrad.ops.op import Tensor, elementwise
 
@@ -137,3 +140,21 @@ def arctanh(x: Tensor) -> Tensor:
     1.0
     """
     return np.arctanh(x)
+
+
+def deg2rad(x: Tensor) -> Tensor:
+    """Degrees as radians.
+
+    >>> print(f"{mg.deg2rad(180.0):.4f}")
+    3.1416
+    """
+    return multiply(x, math.pi / 180)
+
+
+def rad2deg(x: Tensor) -> Tensor:
+    """Radians as degrees.
+
+    >>> print(mg.rad2deg(np.pi))
+    180.0
+    """
+    return multiply(x, 180 / math.pi)

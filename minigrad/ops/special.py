@@ -1,0 +1,96 @@
+"""The special functions of probability. SciPy computes them, and is loaded on first use."""
+
+import math
+
+import numpy as np
+
+from minigrad.ops.arithmetic import multiply
+from minigrad.ops.exponentials import exp, log
+from minigrad.ops.logic import equal, where
+from minigrad.ops.op import Tensor, elementwise
+
+
+@elementwise(lambda g, y, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x))
+def erf(x: Tensor) -> Tensor:
+    """The error function.
+
+    >>> print(f"{mg.erf(1.0):.4f}")
+    0.8427
+    """
+    import scipy.special
+
+    return scipy.special.erf(x)
+
+
+@elementwise(lambda g, y, x: -g * (2 / math.sqrt(math.pi)) * exp(-x * x))
+def erfc(x: Tensor) -> Tensor:
+    """1 − erf(x), accurate for large x.
+
+    >>> print(f"{mg.erfc(10.0):.3g}")
+    2.09e-45
+    """
+    import scipy.special
+
+    return scipy.special.erfc(x)
+
+
+def ndtr(x: Tensor) -> Tensor:
+    """Φ(x): the probability that a standard normal variable is below ``x``.
+
+    >>> print(mg.ndtr(0.0))
+    0.5
+    """
+    return erfc(multiply(x, -math.sqrt(0.5))) / 2
+
+
+@elementwise(lambda g, y, x: g / (x * (1 - x)), notation="log(x / (1 - x))")
+def logit(x: Tensor) -> Tensor:
+    """The inverse of `sigmoid`.
+
+    >>> print(mg.grad(mg.logit)(0.5))
+    4.0
+    """
+    import scipy.special
+
+    return scipy.special.logit(x)
+
+
+@elementwise(lambda g, y, x: g * digamma(x))
+def gammaln(x: Tensor) -> Tensor:
+    """ln |Γ(x)|, where Γ(n + 1) is the factorial of n.
+
+    >>> print(f"{mg.exp(mg.gammaln(5.0)):.1f}")
+    24.0
+    """
+    import scipy.special
+
+    return scipy.special.gammaln(x)
+
+
+@elementwise(lambda g, y, x: g * _polygamma(x, 1))
+def digamma(x: Tensor) -> Tensor:
+    """The derivative of `gammaln`.
+
+    >>> print(f"{mg.digamma(1.0):.4f}")
+    -0.5772
+    """
+    import scipy.special
+
+    return scipy.special.digamma(x)
+
+
+@elementwise(lambda g, y, x, n: g * _polygamma(x, n + 1))
+def _polygamma(x: Tensor, n: int) -> Tensor:
+    """The n-th derivative of `digamma`."""
+    import scipy.special
+
+    return scipy.special.polygamma(n, x).astype(np.result_type(x, 1.0))[()]
+
+
+def xlogy(x: Tensor, y: Tensor) -> Tensor:
+    """x·ln y, where 0·ln 0 is 0, as in an entropy.
+
+    >>> mg.xlogy(Value([0, 1]), [0, 1]).data
+    array([0., 0.])
+    """
+    return multiply(x, log(where(equal(x, 0) & equal(y, 0), 1, y)))
