@@ -84,7 +84,7 @@ def run(name, args, keywords):
     if "key" in parameters:
         args = [*args[:-1], *args[-1]]
     unwritten = {"axis": tuple(range(np.ndim(args[0]))), "keepdims": False, "ddof": 0}
-    unwritten |= {"padding": ((0, 0), (0, 0)), "dilation": (1, 1), "dtype": "float64"}
+    unwritten |= {"padding": ((0, 0), (0, 0)), "dilation": (1, 1), "dtype": "float64", "groups": 1}
     if "softmax" in name and np.ndim(args[0]):
         unwritten["axis"] = -1
     keywords = {k: v for k, v in unwritten.items() if k in parameters} | keywords

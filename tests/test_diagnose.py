@@ -130,6 +130,32 @@ def test_dead_relus():
     assert "every unit is off" in str(mg.diagnose(mg.Neuron(-1, 0, "relu").loss(1, 1)))
 
 
+@pytest.mark.parametrize("width", [8, 64])
+def test_a_new_relu_network_is_ok_and_a_dying_one_is_not(width):
+    mg.nn.manual_seed(0)
+    model = mg.nn.MLP(8, [width] * 4 + [1])
+    found = mg.diagnose(model(X).sum())
+    assert found.dead and found.ok and "Try" not in str(found)
+    model.layers[2].bias.data[width // 10 :] = -100
+    found = mg.diagnose(model(X).sum())
+    assert not found.ok and "Try: leaky_relu" in str(found)
+    assert max(found.dead, key=lambda dead: len(dead.units)).name == "layers.2.weight"
+
+
+def test_a_layer_is_named_after_the_weights_before_it():
+    model = mg.nn.MLP(8, [4, 4, 1])
+    scores = model(X)
+    found = mg.diagnose(scores.sum())
+    assert [layer.name for layer in found.layers] == ["layers.0.weight", "layers.1.weight"]
+
+
+def test_advice_fits_the_argument_and_made_up_names_are_defined():
+    x = Value([1.0, 2.0])
+    assert "1e-12" in str(mg.diagnose(mg.log(x - 1).sum()))
+    report = str(mg.diagnose((lambda d: mg.log(d) * d)(x - 2).sum()))
+    assert "is negative" in report and "1e-12" not in report and "where v1 = x − 2" in report
+
+
 def test_the_log_holds_each_layers_norm():
     net = mg.FeedForwardNetwork(8, [3], seed=0)
     log, expected = GradientLog(net), []

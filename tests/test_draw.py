@@ -5,7 +5,6 @@ import random
 import re
 import runpy
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -166,6 +165,16 @@ def test_random_graphs_lay_out_and_step_with_any_options():
         assert len(keys) == len(set(keys))
 
 
+def test_a_sum_on_several_lines_has_its_result_on_another():
+    weight = Value(3.0)
+    first, second, third = weight * 2, weight * 5, weight * 7
+    total = first + second + third
+    svg = ElementTree.fromstring(mg.draw(total, weight).svg())
+    chain = svg.findall(".//{*}g[@class='cluster']")[-1].findall("{*}text")
+    heights = {text.text.strip(): float(text.get("y")) for text in chain}
+    assert heights["7"] < heights["5"] < heights["2"] < heights["14"]
+
+
 # Users' text
 
 
@@ -305,14 +314,19 @@ def test_a_slow_layout_is_stopped(old_file, fake_graphviz, children):
     assert [child.poll() is None for child in children] == [False]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_ctrl_c_stops_the_layout(old_file, fake_graphviz, children):
-    fake_graphviz("import os, signal, time; os.kill(os.getppid(), signal.SIGINT); time.sleep(60)")
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+def test_ctrl_c_stops_the_layout(old_file, fake_graphviz, children, monkeypatch):
+    def interrupted(child, job, timeout):
+        child.stdin.write(job)
+        child.stdin.close()
+        child.stdout.readline()  # the layout has begun
+        raise KeyboardInterrupt
+
+    fake_graphviz("import time; print(flush=True); time.sleep(60)")
+    monkeypatch.setattr(subprocess.Popen, "communicate", interrupted)
     with pytest.raises(KeyboardInterrupt):
         neuron().save(old_file)
-    signal.signal(signal.SIGINT, before)
-    assert [child.wait(10) for child in children] == [-signal.SIGKILL]
+    (child,) = children
+    assert child.wait(20) != 0  # left alone, it would still be asleep
 
 
 def test_a_label_that_graphviz_drops_is_an_error(old_file):

@@ -9,11 +9,11 @@ from printed import value_of
 from samples import SAMPLES
 
 import minigrad as mg
-from minigrad import Value
+from minigrad import Value, nn
 from minigrad.study import text
 
 LABELS = ["w:0", "<b>", "a&b", r"\N", "\\", '"', "a\nb", "σ", "权重", "가중치", "$x$", "a|b",
-          "{%#}_^~", r"\input{x}", "[a](b)", "é«", "𝑥"]  # fmt: skip
+          "{%#}_^~", r"\input{x}", "[a](b)", "é«", "𝑥", "`a`", "*a*"]  # fmt: skip
 
 
 def neuron():
@@ -138,15 +138,44 @@ def test_the_network_reads_as_the_delta_rules():
         np.testing.assert_allclose(value_of(step.forms[-1]), step.value, rtol=1e-12)
 
 
-def test_a_broadcast_is_summed_in_the_open():
+def equations(explanation):
+    for step in explanation.steps:
+        np.testing.assert_allclose(value_of(step.forms[-1]), step.value, rtol=1e-5, atol=1e-12)
+    return [f"{step.name} = {step.forms[-1]}" for step in explanation.steps]
+
+
+def test_a_broadcast_is_summed_in_a_step_of_its_own():
     a = Value(np.ones((4, 1)))
     y = (a * mg.constant([[1, 2, 3, 4]], "b")).named("c").sum()
-    step = mg.explain(y, a).steps[-1]
-    assert step.forms[0].text == "Σ(∂y/∂c ⊙ b, axis=1, keepdims=True)"
-    assert step.notes == (
+    explanation = mg.explain(y, a)
+    assert equations(explanation)[1:] == ["u1 = ∂y/∂c ⊙ b", "∂y/∂a = Σ(u1, axis=1, keepdims=True)"]
+    assert explanation.steps[-1].notes == (
         "In c, [4×1] was broadcast to [4×4], so the gradient is summed over axis 1.",
     )
-    assert step.value.tolist() == [[10]] * 4
+    assert explanation.steps[-1].value.tolist() == [[10]] * 4
+
+
+def test_a_broadcast_within_a_formula_and_one_of_a_scalar():
+    s, X = Value([1.0, 2.0]), mg.constant(np.eye(3, 2))
+    y = (X * mg.exp(s)).sum()
+    assert equations(mg.explain(y, s)) == ["u1 = Σ(X, axis=0)", "∂y/∂s = u1 ⊙ exp(s)"]
+    w = Value(0.5)
+    E = mg.sin(w * X).sum()
+    for explanation in mg.explain(E, w), mg.explain(E):
+        assert equations(explanation) == ["u1 = cos(w·X) ⊙ X", "∂E/∂w = Σ(u1)"]
+
+
+def test_a_long_rule_is_worked_out_in_stages():
+    x = Value(np.random.default_rng(0).normal(size=(3, 4)))
+    y = mg.sin(nn.LayerNorm(4)(x)).sum()
+    assert max(map(len, equations(mg.explain(y, x)))) < 80
+
+
+def test_an_update_has_enough_digits_to_show():
+    w = Value(0.15)
+    y = w * 0.0003821
+    assert str(mg.explain(y, w, lr=0.1)).endswith("= 0.149962")
+    assert "0.149962" in str(mg.worksheet(y).key)
 
 
 def test_one_weight_of_mazurs_network():
@@ -252,10 +281,20 @@ def test_labels_stay_text(label):
         assert label in str(explanation)
         markdown = explanation.markdown()
         assert text.latex_text(label) in markdown
-        for markup in "<b>", "[a](b)", r" \input", "{\\input", "$x$ ":
+        for markup in "<b>", "[a](b)", r" \input", "{\\input", "$x$ ", "{`}", "{*}":
             assert markup not in markdown.replace("| $x$ ", "")
         rows = [line for line in markdown.splitlines() if line.startswith("|")]
         assert {row.count("|") for row in rows} <= {4, 5}
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_long_and_wide_tables_stay_on_the_page(tmp_path):
+    x = Value(0.123456)
+    y = sum(mg.sin(x * (i + 0.5)).named("h") for i in range(25))
+    mg.worksheet(y).save(tmp_path / "a.tex")
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "a-key.tex"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    assert run.returncode == 0 and b"Overfull" not in run.stdout
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")

@@ -1,6 +1,8 @@
 """Pictures of graphs that are too large to draw box by box, and the units view."""
 
 import re
+import runpy
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -44,8 +46,13 @@ def test_a_wide_network_is_a_few_boxes():
     net, loss = network_loss(784, [256], 10)
     picture = mg.draw(loss, net.layers[0].weight)
     assert picture.view == "graph"
-    assert ["W1", "shape (256, 784)"] in [box[:2] for box in shown(picture)]
-    assert points(picture)[0] < 2400
+    assert ["W1", "(256, 784)"] in [box[:2] for box in shown(picture)]
+
+
+@pytest.mark.parametrize("name", ["network", "scalar_network", "many_scalars"])
+def test_long_graphs_are_legible_at_the_width_of_a_page(name):
+    picture = runpy.run_path(str(Path(__file__).parent.parent / "docs" / "gallery.py"))[name]()
+    assert 24 * 800 / points(picture)[0] > 10  # pixels of text, in a picture 800 wide
 
 
 def test_a_deep_network_shows_its_gradients_vanish_on_a_log_scale():
@@ -105,6 +112,21 @@ def test_a_parameter_that_is_wrt_stays_in_sight(blocks, view):
     assert "b5.norm.weight" in [box[0] for box in shown(picture)]
 
 
+def test_a_row_shows_the_ops_between_two_modules():
+    model, x = nn.MLP(2, [3, 3, 1]), np.ones((4, 2))
+    rows = [row[1] for row in shown(mg.draw(model(x).sum(), view="layers")) if "layers." in row[0]]
+    assert rows == [
+        "linear1 = Linear(x)", "linear2 = Linear(relu(linear1))", "mlp1 = Linear(relu(linear2))"
+    ]  # fmt: skip
+
+
+@np.errstate(invalid="ignore")
+def test_a_spoiled_input_has_a_row_beside_shared_parameters():
+    twin, good, bad = nn.MLP(1, [2, 2, 1]), np.ones((2, 1)), np.full((2, 1), np.nan)
+    rows = shown(mg.draw((twin(good) - twin(bad)).sum(), view="layers"))
+    assert ["⚠ bad", "(2, 1)"] in rows
+
+
 def many_scalars():
     w = [Value(x) for x in np.linspace(-1, 1, 30)]
     points = np.random.default_rng(0).normal(size=(100, 30)).tolist()
@@ -117,8 +139,8 @@ def test_a_mass_of_scalars_folds_around_the_root_and_wrt():
     boxes = shown(picture)
     loss.backward()
     (box,) = [box for box in boxes if box[0] == "w[3]"]
-    parts = [parsed(line.split()[-1]) for line in box[3:-1:2]]
-    assert box[-3] == "via 98 more:"
+    parts = [parsed(line.split()[-1]) for line in box[3:-2:2]]
+    assert box[-4] == "via 98 more:"
     assert sum(parts) == pytest.approx(w[3].grad, abs=0.01)
     assert parsed(box[-1].split()[-1]) == pytest.approx(w[3].grad, rel=1e-3)
     said = re.search(r"([\d,]+) of ([\d,]+) variables are folded", picture.source)

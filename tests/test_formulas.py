@@ -9,6 +9,7 @@ import minigrad as mg
 from minigrad import Value
 from minigrad.study import text
 from minigrad.study.record import Record
+from minigrad.study.steps import Steps
 
 
 def agree(printed, expected, formula):
@@ -41,7 +42,11 @@ def traced(sample):
 def test_every_op(sample):
     _, result, seed = traced(sample)
     if result.requires_grad:
-        check_formulas(Record(result, seed=seed))
+        record = Record(result, seed=seed)
+        check_formulas(record)
+        for variable in record.variables:
+            if variable.shape and variable.incoming:  # the stages in which a rule is worked out
+                check_steps(Steps(record, 9).of_variable(variable)[:-1])
 
 
 @pytest.mark.parametrize("sample", SAMPLES[1::2], ids=lambda sample: sample.name)
@@ -113,6 +118,12 @@ def test_the_reader_is_not_fooled():
 def test_formulas_are_tidy(function, expected):
     (edge,) = Record(function(Value(2.0, "x")).named("y")).edges
     assert edge.local.text == expected
+
+
+def test_a_plain_condition_is_not_written_as_a_number():
+    (edge,) = Record(mg.where(np.False_, Value(2.0, "x"), 1)).edges
+    assert edge.result.formula.text == "where(False, x, 1)"
+    assert "[0]" not in edge.rule.text
 
 
 def test_a_primitive_shows_its_notation_and_rule():

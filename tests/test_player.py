@@ -72,7 +72,8 @@ def test_keys_step_forward_and_then_backward(opened):
 
 def test_buttons_step_and_play(opened):
     page = opened(fan_out().player().html)
-    page.clock.install()
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)  # or real time would pass as well, and with it some steps
     page.click("#last")
     page.click("#back")
     assert page.inner_text("#lines").endswith("∂L/∂x = 9 + 30 = 39")
@@ -117,10 +118,11 @@ def test_two_players_in_a_notebook_keep_apart(opened):
     inline = neuron().player()._repr_html_()
     page = opened(f"<meta charset='utf-8'>{inline}{inline}")
     first, second = (page.frame_locator("iframe").nth(i) for i in range(2))
+    second.locator("#count", has_text="1 / 10").wait_for()  # its script has run
     second.locator("#next").click()
-    page.keyboard.press("ArrowRight")
+    second.locator("#next").press("ArrowRight")
     assert second.locator("#count").inner_text() == "3 / 10"
-    assert first.locator("#count").inner_text() == "1 / 10"
+    assert first.locator("#count", has_text="/").inner_text() == "1 / 10"
 
 
 def test_labels_stay_text(opened):

@@ -1,11 +1,13 @@
 """The record of a backward pass: its variables, edges and names."""
 
+import gc
+
 import numpy as np
 import pytest
 
 import minigrad as mg
 from minigrad import Value, nn
-from minigrad.study.record import Record
+from minigrad.study.record import Record, collector_paused
 
 
 def names(record):
@@ -133,6 +135,27 @@ def test_a_list_that_holds_itself_is_searched_once():
 
 def test_control_characters_cannot_steer_a_terminal():
     assert names(Record(-Value(1, "a\x1b[2J")))[0] == r"a\x1b[2J"
+    assert names(Record(-Value(1, "a\u202e")))[0] == r"a\u202e"
+
+
+def test_a_result_is_named_after_the_outermost_module_that_is_no_container():
+    model = nn.Sequential(nn.MLP(1, [2, 1]))
+    assert names(Record(model([1.0]).sum()))[-3:] == ["linear1", "mlp1", "out"]
+
+
+def test_the_collector_comes_back_on_when_two_threads_overlap(monkeypatch):
+    first = collector_paused()
+    first.__enter__()
+
+    def first_ends_just_after_the_second_looked():
+        first.__exit__(None, None, None)
+        return False
+
+    with monkeypatch.context() as patch:
+        patch.setattr(gc, "isenabled", first_ends_just_after_the_second_looked)
+        with collector_paused():
+            pass
+    assert gc.isenabled()
 
 
 @pytest.mark.parametrize(
@@ -142,7 +165,7 @@ def test_control_characters_cannot_steer_a_terminal():
         (lambda x: (-x, "x"), TypeError, "wrt must be a Value"),
         (lambda x: (-x, Value(1, "u")), ValueError, "no gradient reaches wrt .'u'."),
         (lambda x: (-x, mg.constant(1)), ValueError, "is a constant"),
-        (lambda x: (x * np.ones(2),), ValueError, "starts from a scalar"),
+        (lambda x: (x * np.ones(2),), ValueError, r"starts from a scalar.*entries$"),
     ],
 )
 def test_bad_arguments(arguments, error, message):

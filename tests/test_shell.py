@@ -90,6 +90,21 @@ def test_a_worksheet_is_filled_in_and_checked(run):
     assert "−0.4" in run(*command, "--key")
 
 
+def test_one_entry_of_a_matrix(run):
+    formula = "y = W@x; L = sum(y^2)", "W=[[1,2],[3,4]]", "x=[1,2]", "--wrt"
+    shown = run("explain", *formula, "W[0, 1],x[0]")
+    assert "= 10·2 = 20" in shown and "∂L/∂x[0] = " in shown
+    assert "there is no W[2,0]" in run("explain", *formula, "W[2,0]", status=2)
+    assert "only explain" in run("draw", *formula, "W[0,1]", status=2)
+
+
+def test_a_file_is_written_without_a_standard_output(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    assert main(["explain", "2x", "x=1", "-o", str(tmp_path / "a.txt")]) == 0
+    sys.stdout.close()
+    assert "∂f/∂x = 2" in (tmp_path / "a.txt").read_text(encoding="utf-8")
+
+
 def test_diagnose(run):
     assert "derivative of sqrt" in run("diagnose", "√(x·x)", "x=0", status=1)
     assert "No fault" in run("diagnose", "√(x·x)", "x=1")
@@ -144,6 +159,14 @@ def test_printing_from_python_in_a_windows_encoding(tool, monkeypatch, tmp_path)
     if tool != "diagnose":
         result.save(tmp_path / "saved.txt")
         assert "∂y/∂x" in (tmp_path / "saved.txt").read_text(encoding="utf-8")
+
+
+def test_printing_a_picture_or_questions_in_a_windows_encoding(monkeypatch):
+    x = mg.Value(1.0)
+    y = mg.sqrt(x)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    print(mg.draw(y, x), mg.worksheet(y).questions, flush=True)
+    assert sys.stdout.buffer.getvalue().count(b"dy/dx") == 2
 
 
 @pytest.mark.parametrize("arguments", [["explain", NEURON, *VALUES], ["--help"]])

@@ -173,3 +173,11 @@ def test_latex_compiles(tmp_path):
     for path in page, key:
         command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", path.name]
         assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_a_product_of_tensors_is_not_written_as_a_matrix_product():
+    z = Value([[1.0, -2.0], [3.0, 4.0]])
+    h = mg.tanh(z)
+    E = (h**2).sum()
+    (question,) = [q for q in mg.worksheet(E).questions if q.name == "∂E/∂z"]
+    assert question.rule.text == "∂E/∂h ⊙ ∂h/∂z"

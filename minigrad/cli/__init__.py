@@ -20,6 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     ∂y/∂x = ... = 12
     0
     """
+    if sys.stdout is None:  # it was closed before we started
+        sys.stdout = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
     try:
         return _run(sys.argv[1:] if arguments is None else arguments)
     except BrokenPipeError:  # the reader has seen enough, as `head` does

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from argparse import Namespace
 from os.path import exists, samefile
 from pathlib import Path
@@ -17,6 +16,7 @@ from minigrad.engine.value import Value
 Outcome = tuple[str, int]
 
 _MAX_SHEET = 1_000_000  # characters
+_STDIN = 0  # its file descriptor
 
 
 def run(options: Namespace) -> Outcome:
@@ -30,14 +30,25 @@ def run(options: Namespace) -> Outcome:
     if output and exists(output) and exists(options.formula) and samefile(output, options.formula):
         raise ValueError(f"{output} holds the formula: choose another file for the output")
     root = formula.result(options.of)
-    wrt = [formula.by(name, root) for name in getattr(options, "wrt", ())]
+    find = _variable_or_entry if options.command == "explain" else TypedFormula.by
+    wrt = [find(formula, name, root) for name in getattr(options, "wrt", ())]
     commands = {"explain": _explain, "draw": _draw, "worksheet": _worksheet, "diagnose": _diagnose}
     return commands[options.command](root, wrt, options)
 
 
+def _variable_or_entry(formula: TypedFormula, name: str, root: Value) -> Value:
+    if not (entry := re.fullmatch(r"(.+)\[( *\d+ *(?:, *\d+ *)*)]", name)):
+        return formula.by(name, root)
+    tensor = formula.by(entry[1], root)
+    try:
+        return tensor[tuple(map(int, entry[2].split(",")))]
+    except IndexError:
+        raise ValueError(f"{entry[1]} has shape {tensor.shape}, so there is no {name}") from None
+
+
 def _source(argument: str) -> Source:
     if argument == "-":
-        return Source(_read(sys.stdin.fileno(), MAX_CHARACTERS), "standard input")
+        return Source(_read(_STDIN, MAX_CHARACTERS), "standard input")
     names_a_file = re.fullmatch(r"[^=;()]*\.[a-z]{2,}", argument, re.IGNORECASE)
     if names_a_file or (exists(argument) and not Path(argument).is_dir()):
         return Source(_read(argument, MAX_CHARACTERS), argument)
@@ -74,8 +85,7 @@ def _explain(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
     settings = {"lr": options.lr, "every_op": options.every_op, "digits": options.digits}
     settings |= {"limit": None} if options.all else {}
     if options.output:
-        explain(root, _one(wrt, "a file"), **settings).save(options.output)
-        return _written([options.output])
+        return _written([explain(root, _one(wrt, "a file"), **settings).save(options.output)])
     targets: list[Value | None] = [*wrt] or [None]
     parts = [_formatted(explain(root, target, **settings), options.format) for target in targets]
     return "\n\n".join(parts).replace("(limit=None shows all)", "(--all shows them)"), 0

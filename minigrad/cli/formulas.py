@@ -90,6 +90,8 @@ class TypedFormula:
 
     def _hint(self, name: str) -> str:
         """A guess at what an unknown name was meant to be."""
+        if name.endswith("]"):
+            return "; only explain --wrt follows one entry, as in W[0,1]"
         if 1 < len(name) < 5 and all(key(letter) in self._defined for letter in name):
             return f"; for a product, write {'*'.join(name)}"
         known = {self._labels[other][:30].lower(): self._labels[other] for other in self._defined}

@@ -9,7 +9,8 @@ from minigrad.cli.tokens import key
 from minigrad.ops.op import Tensor
 
 _BY_ARGUMENT_COUNT = {
-    1: """exp expm1 log log1p log2 log10 sqrt square erf abs sign floor ceil identity
+    1: """exp expm1 log log1p log2 log10 sqrt square abs sign floor ceil identity
+          erf erfc logit gammaln digamma
           sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh
           sigmoid relu leaky_relu elu gelu silu softplus softmax log_softmax logsumexp
           sum mean prod var std max min transpose""",

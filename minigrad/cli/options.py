@@ -87,4 +87,5 @@ def _command_parser(command: str) -> argparse.ArgumentParser:
 
 
 def _names(typed: str) -> list[str]:
-    return typed.replace(",", " ").split() or [typed]
+    """Names between commas or spaces. Those within W[0, 1] do not count."""
+    return re.findall(r"(?:\[[^][]*]|[^\s,])+", typed) or [typed]

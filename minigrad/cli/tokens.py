@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from minigrad.study.terminal import GREEK, RAISED, greek_name
+from minigrad.study.terminal import GREEK, RAISED, columns, greek_name
 
 MAX_CHARACTERS = 100_000
 
@@ -52,19 +52,13 @@ class FormulaError(ValueError):
 
 
 def underlined(heading: str, before: str, place: str, after: str) -> str:
-    marks = " " * _columns(before) + "^" * max(1, _columns(place))
+    marks = " " * columns(before) + "^" * max(1, columns(place))
     return f"{heading}\n    {before}{place}{after}\n    {marks}"
 
 
 def _visible(text: str) -> str:
     """Control characters would move the underline, or command the terminal."""
     return "".join(c if c.isprintable() else " " for c in text)
-
-
-def _columns(text: str) -> int:
-    return sum(
-        2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text
-    )
 
 
 _SPELLINGS = {

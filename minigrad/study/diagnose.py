@@ -19,12 +19,13 @@ if TYPE_CHECKING:
     from minigrad.study.draw import Picture
 
 _FAR = 1000  # a layer's gradient is this many times smaller or larger than what reached the last
-_LISTED = 8
+_LISTED, _NAMED = 8, 3  # in one list: short items, and names, which may be long
 
+_POSITIVE_ONLY = "log", "log2", "log10", "sqrt"
 _SMALL_CONSTANT = "keep its argument above 0, as in {}(x + 1e-12)"
 _ADVICE = {
+    **{name: _SMALL_CONSTANT.format(name) for name in _POSITIVE_ONLY},
     "log": f"{_SMALL_CONSTANT.format('log')}, or use log_softmax or a loss that takes logits",
-    **{name: _SMALL_CONSTANT.format(name) for name in ("sqrt", "log2", "log10")},
     "divide": "keep the divisor away from 0, as in x / (y + 1e-12)",
     "exp": "use softmax, logsumexp, sigmoid or softplus, which do not overflow",
     "power": "a negative base needs a whole, constant exponent, and a base of 0 one of 1 or more",
@@ -66,8 +67,9 @@ class Diagnosis:
 
     @property
     def ok(self) -> bool:
-        """Whether nothing was found."""
-        return not (self.fault or self.exploding or self.vanishing or self.dead)
+        """Whether nothing is wrong. A few dead ReLUs are not: most new networks have some."""
+        dying = any(dead.are_many for dead in self.dead)
+        return not (self.fault or self.exploding or self.vanishing or dying)
 
     def draw(self, **options: Any) -> Picture:
         """The picture of this backward pass, in which a faulty op is marked."""
@@ -87,7 +89,8 @@ class Diagnosis:
         if self.ok:
             parts[0] = ["No fault: the result and its gradients are finite."]
             if self.layers:
-                parts[0].append("No layer vanishes or explodes, and no ReLU is dead.")
+                none_dead = "" if self.dead else ", and no ReLU is dead"
+                parts[0].append(f"No layer vanishes or explodes{none_dead}.")
         return "\n\n".join("\n  ".join(part) for part in parts if part)
 
     def __repr__(self) -> str:
@@ -96,6 +99,8 @@ class Diagnosis:
     def _fault_report(self, fault: Fault, with_source: bool) -> list[str]:
         where = "Forward" if fault.phase in ("input", "forward") else "Backward"
         lines = [f"{where} pass: {fault.summary}.", f"In {self._place(fault)}"]
+        made_up = [v for v in fault.variable.inputs if v.generated and v.formula]
+        lines += [f"  where {v.name} = {v.formula}" for v in made_up[:_NAMED]]
         if np.ndim(fault.numbers):
             others = np.sum(fault.spoiled) - 1
             more = f", and at {others:,} more of {fault.numbers.size:,} entries" if others else ""
@@ -135,12 +140,12 @@ class Diagnosis:
         for variable in record.variables:
             if variable.is_leaf and is_spoiled(variable.grad):
                 names.append(str(record.gradient_name(variable)))
-        return _some(names)
+        return _some(names, _NAMED)
 
     def _harmless_report(self) -> list[str]:
         """An infinity or a NaN that was masked or saturated away before it could do harm."""
         for variable in self.record.variables:
-            for node in _folded_nodes(self.record, variable.node):
+            for node in variable.nodes:
                 if is_spoiled(node._saved[0]):
                     return self._harmless(forward_fault(self.record, node, node._saved[0]))
         for variable in reversed(self.record.variables):
@@ -195,15 +200,9 @@ class Diagnosis:
                 lines.append(f"{dead.name}: {count} off {rows} ({_ranges(dead.units)})")
         if len(self.dead) > _LISTED:
             lines.append(f"and {len(self.dead) - _LISTED:,} more layers")
+        if not any(dead.are_many for dead in self.dead):
+            return [*lines, "So few can come from the initial weights alone."]
         return [*lines, "Try: leaky_relu, a lower learning rate, or centred inputs."]
-
-
-def _folded_nodes(record: Record, node: Any) -> list[Any]:
-    """The ops in one variable's formula."""
-    found = [node] if node._op else []
-    for user in found:
-        found += [n for n in user._inputs if n is not None and n._op and n not in record._variables]
-    return found
 
 
 def _at(fault: Fault, x: Any) -> str:
@@ -228,6 +227,8 @@ def _advice(fault: Fault) -> str:
         if fault.node._op is None and fault.node.requires_grad:
             return "Try: if an update put it there, a lower learning rate."
         return "Try: check the data, and what was computed from constants alone."
+    if fault.op in _POSITIVE_ONLY and fault.node._saved[1][fault.entry] < -1e-6:
+        return f"Try: find out why its argument is negative, where {fault.op} is not defined."
     if fault.op in _ADVICE:
         return f"Try: {_ADVICE[fault.op]}."
     if fault.op in (None, "add", "subtract", "multiply", "square", "matmul", "linear", "mse_loss"):
@@ -248,9 +249,9 @@ def _remedy(op: str, each: float, slope: float) -> str:
 def _ranges(indices: list[int]) -> str:
     """[1, 2, 3, 7] as "1–3, 7"."""
     runs = np.split(np.array(indices), np.flatnonzero(np.diff(indices) > 1) + 1)
-    return _some([f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs])
+    return _some([f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs], _LISTED)
 
 
-def _some(items: list[str]) -> str:
-    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
-    return ", ".join(items[:_LISTED]) + more
+def _some(items: list[str], most: int) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more

@@ -26,6 +26,7 @@ from minigrad.study.pictures.sheet import CAPTION_HEIGHT, Sheet
 from minigrad.study.pictures.unit_script import unit_notes, unit_steps
 from minigrad.study.pictures.units import draw_units
 from minigrad.study.record import Record, collector_paused
+from minigrad.study.terminal import for_terminal
 
 if TYPE_CHECKING:
     from graphviz import Digraph
@@ -228,7 +229,7 @@ class Picture:
         return re.sub(r'<svg width="(\d+)pt" height="(\d+)pt"', smaller, self.svg(), count=1)
 
     def __repr__(self) -> str:
-        return f"<picture {self._sheet.title!r}: .save() writes it to a file>"
+        return for_terminal(f"<picture {self._sheet.title!r}: .save() writes it to a file>")
 
 
 def _kind(path: str | os.PathLike[str], *known: str) -> str:

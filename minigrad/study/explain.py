@@ -15,7 +15,7 @@ from minigrad.study import entries, layout
 from minigrad.study.formula import Formula, combine
 from minigrad.study.layout import Block, Table
 from minigrad.study.record import Edge, Record, Variable
-from minigrad.study.steps import Link, Step, Steps, links_into, notes_on
+from minigrad.study.steps import Link, Step, Steps, learning_rate, links_into, notes_on
 from minigrad.study.terminal import for_terminal
 
 _PATHS = 6  # the most that are written as one sum
@@ -102,7 +102,7 @@ class Explanation:
             self._one_gradient(wrt)
         self._define_new_names(record.variables if wrt else [])
         if lr is not None:
-            self._update(wrt, index, float(lr))
+            self._update(wrt, index, learning_rate(record, lr))
 
     def __str__(self) -> str:
         return for_terminal(layout.as_text(self._blocks, self._digits))
@@ -116,11 +116,11 @@ class Explanation:
     _repr_markdown_ = markdown
 
     def latex(self, document: bool = False) -> str:
-        """LaTeX for the body of a file that loads amsmath, or else a whole ``document``."""
+        """LaTeX for a file that loads amsmath and graphicx, or else a whole ``document``."""
         body = layout.as_latex(self._blocks, self._digits)
         return layout.latex_document(body) if document else body
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .txt, .md or .tex file."""
         formats: dict[str, Callable[[], str]] = {
             ".txt": lambda: layout.as_text(self._blocks, self._digits) + "\n",
@@ -132,15 +132,19 @@ class Explanation:
             raise ValueError(f"an explanation saves as .txt, .md or .tex, not as {path.name!r}")
         with replacing(path) as draft:
             draft.write_text(formats[path.suffix.lower()](), encoding="utf-8")
+        return path
 
     def _one_gradient(self, wrt: Variable) -> None:
         between = self._record.between(wrt)
         if len(between) == 1:
-            self._add(self._write.of_variable(wrt))
+            self._add(*self._write.of_variable(wrt))
         elif any(variable.shape for variable in between[:-1]):
             self._node_by_node(between[1:])
         elif paths := _few_paths(between):
-            self._add(self._write.over_paths(wrt, paths))
+            if any(edge.summed for variable in between for edge in variable.incoming):
+                self._node_by_node(between[1:])
+            else:
+                self._add(self._write.over_paths(wrt, paths))
         else:
             count = self._record.count_paths(wrt)
             how_many = "More than a billion" if count > 10**9 else f"{count:,}"
@@ -160,11 +164,11 @@ class Explanation:
 
     def _node_by_node(self, variables: Sequence[Variable]) -> None:
         first, skipped, last = self._split(variables)
-        self._add(*map(self._write.of_variable, first))
+        self._add(*(step for variable in first for step in self._write.of_variable(variable)))
         if skipped:
             self._add(_gap(skipped, "steps"))
             self._note_kinks([edge for variable in skipped for edge in variable.incoming])
-        self._add(*map(self._write.of_variable, last))
+        self._add(*(step for variable in last for step in self._write.of_variable(variable)))
 
     def _whole_pass(self) -> None:
         record = self._record
@@ -172,12 +176,13 @@ class Explanation:
         self._table(_FORWARD, record.variables, self._forward_row)
         self._add(f"Backward pass, from {record.gradient_name(record.root)} = 1")
         reached = [variable for variable in record.variables[::-1] if variable.incoming]
-        if not reached or record.root.shape or any(v.value.ndim for v in reached):
+        first, skipped, last = self._split(record.edges)
+        has_tensors = any(v.value.ndim for v in (record.root, *reached))
+        if not reached or has_tensors or any(edge.summed for edge in (*first, *last)):
             self._node_by_node(reached or [record.root])
             return
         header = "step", "local derivative", "upstream × local", "running total"
         self._table(header, record.edges, self._backward_row)
-        first, skipped, last = self._split(record.edges)
         self._add(*notes_on([*first, *last]))
         self._note_kinks(skipped)
         self._add("Gradients")
@@ -204,11 +209,11 @@ class Explanation:
             _equation(name, *total),
         ]
 
-    def _update(self, wrt: Variable | None, index: entries.Index, lr: float) -> None:
+    def _update(self, wrt: Variable | None, index: entries.Index, rate: Formula) -> None:
         def update(variable: Variable) -> Step:
             pair = variable.symbol, self._record.gradient_name(variable)
             weight, gradient = (entries.indexed(f, index) for f in pair)
-            return self._write.update(weight, gradient, lr)
+            return self._write.update(weight, gradient, rate)
 
         if wrt is None or len(self._blocks) > 1:
             self._add("Update")
@@ -289,8 +294,6 @@ def _few_paths(between: list[Variable]) -> list[list[Link]] | None:
 
 
 def _check(wrt: Variable | None, lr: Any, entry: Any, digits: Any, limit: Any) -> None:
-    if lr is not None and not (isinstance(lr, numbers.Real) and 0 <= float(lr) < math.inf):
-        raise ValueError(f"lr is a finite number, 0 or more, not {lr!r}")
     if lr is not None and wrt is not None and not wrt.is_leaf:
         raise ValueError(f"lr updates a weight, but {wrt.name} is computed from other Values")
     if entry is not None and wrt is None:

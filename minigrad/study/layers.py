@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from minigrad.study.text import norm
 
 _ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "elu", "softplus", "normal_cdf")
 _WEIGHINGS = ("linear", "matmul", "conv2d")
+_NEAR = 8  # nodes behind an activation, among whose inputs its weights are sought
 _ENOUGH_ROWS = 16  # a healthy unit is off for half of the rows, so a few rows prove nothing
 
 
@@ -34,6 +36,12 @@ class DeadUnits(NamedTuple):
     units: list[int]
     width: int
     rows: int
+
+    @property
+    def are_many(self) -> bool:
+        """Whether chance cannot explain them. At worst, each new unit is off on a coin's toss."""
+        count = len(self.units)
+        return count == self.width or count > self.width / 2 + 3 * math.sqrt(self.width / 4)
 
 
 def by_depth(record: Record) -> list[list[Heard]]:
@@ -70,13 +78,14 @@ def _norm(parts: list[Any]) -> float:
 
 
 def _name(record: Record, steps: list[Heard]) -> str:
-    """A layer's name. One that was made up says nothing, so its weights are named instead."""
-    variable = record.owner(steps[0][0])
-    name = variable.name
-    if variable.generated:
-        near = [v for source in (variable, *variable.inputs) for v in source.inputs]
-        weights = [v for v in near if v.is_leaf and v.grad is not None and not v.generated]
-        name = weights[0].name if weights else name
+    """A layer's name. If the user gave its result none, the weights that feed it are named."""
+    node, given = steps[0][0], record.names.given
+    near = [node]
+    for user in islice(near, _NEAR):
+        near += [source for source in user._inputs if source is not None]
+    leaves = [n for n in near if n in given and n._op is None and n.requires_grad]
+    weights = max(leaves, key=lambda leaf: leaf.ndim > 1, default=node)  # rather than a bias
+    name = given.get(node) or given.get(weights) or record.owner(node).name
     return name if len(steps) == 1 else f"{name} and {len(steps) - 1:,} more"
 
 

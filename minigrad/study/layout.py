@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,9 +11,12 @@ import numpy as np
 from minigrad.study import text
 from minigrad.study.formula import Formula, literal
 from minigrad.study.steps import Step, shape_word
+from minigrad.study.terminal import columns
 
 _WIDTH = 100  # characters in a line, beyond which an equation is broken
 _ROWS = 12  # in one LaTeX table, which cannot break across pages
+# Sets the box that holds a table, shrunk if its last columns would fall off the page.
+_FITTED = r"\centering\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
 
 
 class Table(NamedTuple):
@@ -32,7 +34,7 @@ def _lines(step: Step, digits: int) -> list[list[_Piece]]:
     """The right-hand side of an equation, line by line. A form that adds nothing is left out."""
     forms = list(step.forms)
     has_value = not np.ndim(step.value) or text.is_tiny(step.value)
-    forms += [literal(step.value, digits)] * has_value
+    forms += [literal(step.value, step.digits or digits)] * has_value
     distinct = {form.text.replace(" ", ""): form for form in forms if form.text != step.name.text}
     pieces = [("=" if i else step.relation, form) for i, form in enumerate(distinct.values())]
     room = _WIDTH - len(step.name.text)
@@ -61,7 +63,7 @@ def _remarks(step: Step, digits: int) -> list[str]:
     """What stands under an equation: the shapes of its tensors, and its notes."""
     shape = np.shape(step.value)
     facts = []
-    if step.shapes and len(step.shapes.text) < _WIDTH and any(f.shape for f in step.shapes.walk()):
+    if step.shapes and len(step.shapes.text) < _WIDTH:
         facts.append(f"shapes: {step.shapes} → {shape_word(shape)}")
     elif shape and not text.is_tiny(step.value):
         facts.append(f"shape: {shape_word(shape)}")
@@ -84,7 +86,7 @@ def as_text(blocks: Sequence[Block], digits: int) -> str:
 
 
 def _text_equation(step: Step, digits: int) -> str:
-    margin = " " * _columns(step.name.text.rsplit("\n")[-1])
+    margin = " " * columns(step.name.text.rsplit("\n")[-1])
     lines = [
         "  " * (line[0][0] == "+") + "".join(f" {sign} {form}" for sign, form in line)
         for line in _lines(step, digits)
@@ -96,19 +98,13 @@ def _text_equation(step: Step, digits: int) -> str:
 
 def _text_table(table: Table) -> str:
     rows = [list(map(str, row)) for row in (table.header, *table.rows)]
-    widths = [max(map(_columns, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["─" * width for width in widths])
     padded = (
-        [cell + " " * (width - _columns(cell)) for cell, width in zip(row, widths, strict=True)]
+        [cell + " " * (width - columns(cell)) for cell, width in zip(row, widths, strict=True)]
         for row in rows
     )
     return "\n".join("  ".join(row).rstrip() for row in padded)
-
-
-def _columns(cell: str) -> int:
-    """How wide a terminal sets it."""
-    wide = sum(unicodedata.east_asian_width(sign) in "WF" for sign in cell)
-    return len(cell) + wide - sum(map(bool, map(unicodedata.combining, cell)))
 
 
 def _aligned(step: Step, digits: int) -> str:
@@ -154,6 +150,7 @@ def as_latex(blocks: Sequence[Block], digits: int) -> str:
             ]
         else:
             starts = range(0, len(block.rows), _ROWS)
+            pieces.append(r"\par\nopagebreak")  # from its heading, but not between its parts
             pieces += [_latex_table(block.header, block.rows[i : i + _ROWS]) for i in starts]
     body = "\n".join(pieces) + "\n"
     return "".join(map(_stand_in, sorted(set(re.findall(r"[^\x00-\x7f]", body))))) + body
@@ -167,10 +164,9 @@ def _stand_in(sign: str) -> str:
 
 def _latex_table(header: Sequence[str], rows: Sequence[Sequence[Formula | str]]) -> str:
     first, *others = (" & ".join(map(_latex_cell, row)) + r" \\[2ex]" for row in (header, *rows))
-    opening = r"\par\nopagebreak\medskip{\centering\small\begin{tabular}"
-    columns = f"{{{'l' * len(header)}}}"
+    opening = rf"\par\medskip{{\small\sbox0{{\begin{{tabular}}{{{'l' * len(header)}}}"
     first = first.removesuffix("[2ex]") + r" \hline\noalign{\smallskip}"
-    return "\n".join([opening + columns, first, *others, r"\end{tabular}\par}"])
+    return "\n".join([opening, first, *others, r"\end{tabular}}" + _FITTED + r"\par}"])
 
 
 def _latex_cell(cell: Formula | str) -> str:
@@ -183,7 +179,7 @@ def _latex_cell(cell: Formula | str) -> str:
 
 def latex_document(body: str) -> str:
     """A whole file around `as_latex`."""
-    preamble = [r"\documentclass{article}", r"\usepackage{amsmath}"]
+    preamble = [r"\documentclass{article}", r"\usepackage{amsmath,graphicx}"]
     preamble += [r"\usepackage[margin=18mm]{geometry}", r"\allowdisplaybreaks"]
     preamble += [r"\usepackage[T1]{fontenc}"] * (not body.isascii())
     return "\n".join([*preamble, r"\begin{document}", body + r"\end{document}", ""])

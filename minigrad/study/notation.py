@@ -20,7 +20,7 @@ _OPERATORS = {
 
 #: Settings that are written as keywords, each with the value that goes without saying.
 _SETTINGS = dict.fromkeys(("axis", "stride", "eps"), np.nan)
-_SETTINGS |= {"keepdims": 0, "ddof": 0, "padding": 0, "dilation": 1}
+_SETTINGS |= {"keepdims": 0, "ddof": 0, "padding": 0, "dilation": 1, "groups": 1}
 
 
 def written(op: Op, parts: Sequence[Formula], shape: tuple[int, ...]) -> Formula:
@@ -43,7 +43,9 @@ def setting(x: Any, array: Callable[[Any], Formula]) -> Formula:
     """An argument that is not a Value: a number, an array, an axis, an index."""
     if isinstance(x, np.ndarray) and x.ndim:
         return array(x)
-    if isinstance(x, int | float | np.number | np.bool_ | np.ndarray) and type(x) is not bool:
+    if isinstance(x, np.bool_ | np.ndarray) and x.dtype == bool:
+        x = bool(x)  # as a number, the condition [0] would look like a list
+    if isinstance(x, int | float | np.number | np.ndarray) and type(x) is not bool:
         return literal(x, 15 if isinstance(x, int | np.integer) and abs(int(x)) > 999_999 else 6)
     if isinstance(x, slice):
         ends = ["" if n is None else str(n) for n in (x.start, x.stop, x.step)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from minigrad.study.formula import Formula, combine, derivative, symbol
 from minigrad.study.record import Edge, Record, Variable
+from minigrad.study.terminal import for_terminal
 from minigrad.study.text import TINY
 
 MAX_QUESTIONS = 200
@@ -32,10 +33,10 @@ class Question:
 
     @property
     def name(self) -> str:
-        return f"{self.target} {self.remark}".strip()
+        return f"{self.target}{self.remark}"
 
     def __repr__(self) -> str:
-        return f"<question {self.number}: {self.name}>"
+        return for_terminal(f"<question {self.number}: {self.name}>")
 
 
 def questions(record: Record, wanted: list[Variable], rate: Formula | None) -> list[Question]:
@@ -57,7 +58,7 @@ def questions(record: Record, wanted: list[Variable], rate: Formula | None) -> l
     for edge in edges:
         source = edge.source
         if _has_own_question(edge):
-            ask("local", edge.name, edge.local, edge.multiplier, source, edge, _remark(edge))
+            ask("local", edge.name, edge.local, edge.multiplier, source, edge, edge.which)
         if edge is source.incoming[-1]:
             ask("gradient", record.gradient_name(source), _chain_rule(source), source.grad, source)
     for variable in wanted:
@@ -92,26 +93,20 @@ def _has_own_question(edge: Edge) -> bool:
     return edge.local is not None and edge.result.shape == edge.source.shape and edge.is_elementwise
 
 
-def _remark(edge: Edge) -> str:
-    uses = [other for other in edge.result.outgoing if other.source is edge.source]
-    if len(uses) > 1:
-        return f"(use {uses.index(edge) + 1})"
-    return "(direct)" if edge.result is edge.result.record.root else ""
-
-
 def _chain_rule(variable: Variable) -> Formula:
     """The sum over the uses of a variable, each its upstream gradient times a local derivative."""
     record, terms = variable.record, []
     uses = Counter(edge.result for edge in variable.incoming)
     for edge in variable.incoming:
         upstream = record.gradient_name(edge.result)
+        times = "*" if variable.shape else "chain"  # between tensors, · is the matrix product
         if edge.result is record.root and edge.local is not None:
             terms.append(edge.local)
         elif not _has_own_question(edge):
             terms.append(edge.applied_to(upstream))
         elif uses[edge.result] > 1 and edge.local is not None:  # one name would not tell them apart
-            terms.append(combine("chain", upstream, edge.local))
+            terms.append(combine(times, upstream, edge.local))
         else:
             local = derivative(edge.result.symbol, variable.symbol, edge.multiplier)
-            terms.append(combine("chain", upstream, local))
+            terms.append(combine(times, upstream, local))
     return combine("+", *terms)

@@ -35,13 +35,14 @@ _COUNTLESS = 10**18
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """A large record is many objects and no garbage. Searching them would double its time."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # whoever turned it off, perhaps another thread, turns it on again
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 class Record:
@@ -63,6 +64,11 @@ class Record:
         for role, given in ("root", root), ("wrt", root if wrt is None else wrt):
             if not isinstance(given, Value):
                 raise TypeError(f"{role} must be a Value, not {type(given).__name__}")
+        if seed is None and root.size != 1:
+            raise ValueError(
+                f"a backward pass starts from a scalar, but the root has shape {root.shape}: "
+                "take its .sum() or .mean(), or one of its entries"
+            )
         heard: list[Heard] = []
         grads = backpropagate(root, root._seed(seed), listen=lambda *hop: heard.append(hop))
         if wrt is not None and wrt not in grads:
@@ -116,7 +122,9 @@ class Record:
         if node is root:
             return names.fresh("out")
         if node._calls:
-            kind = type(node._calls[0][0]).__name__.lower()
+            # The outermost module that returned it says most, unless that is a mere container.
+            kinds = [type(module).__name__.lower() for module, _ in node._calls]
+            kind = next((kind for kind in kinds[::-1] if kind != "sequential"), kinds[0])
             return names.numbered(kind if kind.isalpha() else kind + "_")  # linear1, conv2d_1
         if node._op is not None or node.requires_grad:
             return names.numbered("v" if node._op else "p")
@@ -250,4 +258,5 @@ def _no_gradient(wrt: Value) -> str:
     name = f"wrt ({wrt.label!r})" if wrt.label else "wrt"
     if not wrt.requires_grad:
         return f"{name} is a constant, so it has no gradient: make it with Value, not constant"
-    return f"no gradient reaches {name}: the root was not computed from this Value"
+    hint = "; only explain follows one entry" if wrt._op and wrt._op.name == "getitem" else ""
+    return f"no gradient reaches {name}: the root was not computed from this Value{hint}"

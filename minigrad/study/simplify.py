@@ -64,7 +64,7 @@ def _sum(f: Formula) -> Formula:
 
 def _is_shifted_mean(mean: Formula, x: Formula) -> bool:
     """The variance's rule shifts its entries for accuracy. That cancels in x − mean(x)."""
-    if mean.name != "mean" or mean.value is None or mean.parts[0] != x or x.kind != "-":
+    if mean.name != "mean" or mean.kind != "call" or mean.parts[0] != x or x.kind != "-":
         return False
     entries, shift = x.parts
     return (

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
 
 from minigrad.study import text
 from minigrad.study.formula import Formula, combine, literal, symbol, word
+from minigrad.study.names import Names
 from minigrad.study.record import Edge, Record, Variable
 from minigrad.study.tracing import repeated
 
 TERMS = 8  # the most that one sum spells out
+_LONG = 80  # characters in a term, beyond which it is worked out in stages
 T = TypeVar("T")
 
 #: All the edges from one variable to another. Their local derivatives add up.
@@ -35,6 +39,7 @@ class Step:
     shapes: Formula | None = None
     relation: str = "="  # or "←", in an update
     stacked: bool = False  # each form on a line of its own, however short
+    digits: int | None = None  # of the value, if it needs more than the other numbers
 
 
 def links_into(edges: Sequence[Edge]) -> list[Link]:
@@ -72,6 +77,13 @@ def shape_word(shape: tuple[int, ...]) -> str:
     return f"[{'×'.join(map(str, shape))}]" if shape else "a scalar"
 
 
+def learning_rate(record: Record, lr: Any) -> Formula:
+    """The symbol for a learning rate that a user gave."""
+    if not (isinstance(lr, Real) and 0 <= float(lr) < math.inf):
+        raise ValueError(f"lr is a finite number, 0 or more, not {lr!r}")
+    return symbol("lr" if "α" in record.names.taken else "α", float(lr))
+
+
 class Steps:
     """Writes the equations of one record, with numbers to so many digits."""
 
@@ -97,21 +109,24 @@ class Steps:
         name = self.record.gradient_name(variable)
         return Step(name, tuple(forms), variable.grad, notes, stacked=True)
 
-    def of_variable(self, variable: Variable) -> Step:
-        """A variable's gradient from those of the variables that use it."""
+    def of_variable(self, variable: Variable) -> list[Step]:
+        """A variable's gradient from those of the variables that use it, in the last step."""
         name, delta = self.record.gradient_name(variable), self.delta(variable)
         links = shortened(links_into(variable.incoming))
         edges = [edge for link in links if not isinstance(link, int) for edge in link]
         if not links:
-            return Step(name, (), variable.grad)
-        if not variable.shape and not any(edge.result.shape for edge in edges):
-            return Step(name, self.scalar_forms(links), variable.grad, notes_on(edges))
-        forms = [self.matrix_form(links)]
-        if delta is not None and len(edges) == 1 and (closed := self.delta_rule(edges[0])):
-            forms.append(closed)
-        shapes = forms[-1].rewritten(_as_shape)
+            return [Step(name, (), variable.grad)]
+        if not variable.shape and not any(edge.result.shape or edge.summed for edge in edges):
+            return [Step(name, self.scalar_forms(links), variable.grad, notes_on(edges))]
+        whole = self.matrix_form(links)
+        stages = _Stages(whole, edges, self.record.names)
+        forms = [stages.rest]
+        if delta and len(edges) == 1 and not stages.steps:
+            closed = self.delta_rule(edges[0])
+            forms += [closed] if closed and len(closed.text) <= _LONG else []
         forms = [name, *forms] if delta else forms
-        return Step(delta or name, tuple(forms), variable.grad, notes_on(edges), shapes)
+        last = Step(delta or name, tuple(forms), variable.grad, notes_on(edges), _shapes(forms[-1]))
+        return [*stages.steps, last]
 
     def scalar_forms(self, links: list[Link | int]) -> tuple[Formula, ...]:
         terms = [(omitted(x),) * 4 if isinstance(x, int) else self.term(x) for x in links]
@@ -157,17 +172,20 @@ class Steps:
             if variable.shape and variable.formula and _is_weighted_sum(variable.formula):
                 taken = {f.name for f in self._deltas.values() if f}
                 name = re.sub(r"^[^\W\d]+(?=[0-9]+$)", "δ", variable.name)
-                if name == variable.name or name in taken or name in self.record.names.taken:
+                is_free = name not in taken and name not in self.record.names.taken
+                # mlp1 is not layer 1.
+                if not is_free or (variable.generated and not variable.name.startswith("linear")):
                     name = f"δ_{variable.name}"
                 self._deltas[variable] = symbol(name, variable.grad)
         return self._deltas[variable]
 
-    def update(self, weight: Formula, gradient: Formula, lr: float) -> Step:
-        rate = symbol("lr" if "α" in self.record.names.taken else "α", lr)
+    def update(self, weight: Formula, gradient: Formula, rate: Formula) -> Step:
         rule = combine("-", weight, combine("*", rate, gradient))
         numbers = rule.rewritten(lambda f: self.number(f.value) if _is_small(f.value) else f)
         with np.errstate(all="ignore"):
-            return Step(weight, (rule, numbers), weight.value - lr * gradient.value, relation="←")
+            new = weight.value - rate.value * gradient.value
+        digits = text.digits_to_tell(weight.value, new, self.digits)
+        return Step(weight, (rule, numbers), new, relation="←", digits=digits)
 
     def local_name(self, link: Link) -> Formula:
         """∂result/∂source, marked where it would look like the whole gradient but is one part."""
@@ -188,8 +206,52 @@ class Steps:
         return literal(x, self.digits)
 
 
-def _as_shape(f: Formula) -> Formula:
-    return replace(word(shape_word(f.shape)), shape=f.shape) if f.shape else f
+class _Stages:
+    """Takes parts out of a formula as ``steps`` of their own, and leaves the ``rest``.
+
+    A sum over a broadcast axis stands alone, and so does each long call in a term that is too long.
+    """
+
+    def __init__(self, formula: Formula, edges: list[Edge], names: Names) -> None:
+        self.names = names
+        self.broadcast = {before for edge in edges for before, _ in edge.summed}
+        self.symbols: dict[Formula, Formula] = {}
+        self.steps: list[Step] = []
+        terms = formula.parts if formula.kind == "+" else [formula]
+        self.rest = combine("+", *(self.within(term, len(term.text) > _LONG) for term in terms))
+
+    def is_broadcast_sum(self, f: Formula) -> bool:
+        return f.kind == "call" and f.name == "sum" and f.parts[0].shape in self.broadcast
+
+    def within(self, f: Formula, is_long: bool) -> Formula:
+        if f.is_symbol:
+            return f
+        parts = [self.part(part, is_long) for part in f.parts]
+        if self.is_broadcast_sum(f):
+            parts[0] = self.named(parts[0], "A gradient for each copy that broadcasting made.")
+        return replace(f, parts=tuple(parts))
+
+    def part(self, f: Formula, is_long: bool) -> Formula:
+        f = self.within(f, is_long)
+        is_long_call = is_long and f.kind == "call" and len(f.text) > _LONG // 3
+        return self.named(f) if is_long_call or self.is_broadcast_sum(f) else f
+
+    def named(self, f: Formula, *notes: str) -> Formula:
+        if f.is_symbol or f.value is None or not f.parts:
+            return f
+        if f not in self.symbols:
+            self.symbols[f] = symbol(self.names.numbered("u"), f.value)
+            self.steps.append(Step(self.symbols[f], (f,), f.value, notes, _shapes(f)))
+        return self.symbols[f]
+
+
+def _shapes(formula: Formula) -> Formula | None:
+    """A formula with shapes in place of the names of tensors, if it has any."""
+    if not any(f.shape for f in formula.symbols()):
+        return None
+    return formula.rewritten(
+        lambda f: replace(word(shape_word(f.shape)), shape=f.shape) if f.shape else f
+    )
 
 
 def _local(link: Link) -> Formula:

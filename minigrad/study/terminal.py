@@ -26,6 +26,13 @@ _ASCII = str.maketrans(
 )  # fmt: skip
 
 
+def columns(text: str) -> int:
+    """How wide a terminal sets a line."""
+    return sum(
+        2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text
+    )
+
+
 def in_ascii(text: str) -> str:
     r"""The same maths as a keyboard spells it. What has no such spelling is escaped.
 

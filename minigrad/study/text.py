@@ -7,8 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.study.terminal import greek_name
+
 TINY = 6  # a tensor with at most so many entries is shown in full
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_CONTROL = re.compile(  # with those that turn the rest of a line from right to left
+    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def printable(name: str) -> str:
@@ -29,6 +33,17 @@ def number(x: Any, digits: int = 4) -> str:
     text = f"{size:.0f}" if 10**digits - 1 < size < 1e7 else f"{size:.{digits}g}"
     text = re.sub(r"e\+?(-?)0*", r"e\1", text).replace("inf", "∞")
     return "−" + text if x < 0 else text
+
+
+def digits_to_tell(old: Any, new: Any, digits: int) -> int:
+    """``digits``, or up to 10 if it takes more to show that a weight has changed.
+
+    >>> number(0.14996179, digits_to_tell(0.15, 0.14996179, 4))
+    '0.149962'
+    """
+    enough = (d for d in range(digits, 10) if numbers(old, d) != numbers(new, d))
+    first = next(enough, digits)
+    return digits if first == digits else first + 1
 
 
 def factor(x: Any, digits: int = 4) -> str:
@@ -82,18 +97,12 @@ def latex_numbers(x: Any, digits: int = 4) -> str:
 # Signs are set in math mode, since MathJax and LaTeX disagree about commands inside \text.
 _SIGNS = {
     **{sign: "\\" + sign for sign in "#%&_{}$"},
-    **{sign: "{" + sign + "}" for sign in "<>[]*"},
-    **{sign: rf"\text{{{sign}}}" for sign in "`'"},  # alone, so that two make no ligature
+    **{sign: "{" + sign + "}" for sign in "<>[]"},
+    "'": r"\text{'}",  # alone, so that two make no ligature
+    "`": r"{\grave{\ }}", "*": r"{\ast}",  # Markdown would read these, even between dollar signs
     **{sign: rf"{{}}_{{{digit}}}" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     **{sign: rf"{{}}^{{{digit}}}" for digit, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
-    **{
-        letter: rf"{{\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}}}"
-        for letter in "αβγδεζηθικλμνξπρστυφχψω"
-    },
-    **{
-        letter: rf"{{\{unicodedata.name(letter).split()[-1].title().replace('Lamda', 'Lambda')}}}"
-        for letter in "ΓΔΘΛΞΠΣΥΦΨΩ"
-    },
+    **{sign: rf"{{\{greek_name(sign)}}}" for sign in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"},
     "\\": r"{\backslash}", "^": r"{\hat{\ }}", "~": r"{\sim}", "|": r"{\vert}",
     '"': r'\texttt{"}', "\n": r"{\hookleftarrow}", "−": "{-}", "·": r"{\cdot}", "×": r"{\times}",
     "∂": r"{\partial}", "∞": r"{\infty}", "′": "{}'", "…": r"{\ldots}", "⊙": r"{\odot}",

@@ -71,7 +71,7 @@ class Tracing:
     def stand_in(self, numbers: Any, formula: Formula, is_operand: bool = True) -> Value:
         value = wrap(numbers)
         value.requires_grad = is_operand and numbers.dtype in FLOATS
-        self.formulas[value] = formula
+        self.formulas[value] = _known(formula, numbers)
         return value
 
     def arguments(self, original: Any, g: Tensor) -> tuple[Any, ...]:
@@ -116,7 +116,7 @@ class Tracing:
         if not isinstance(x, Value):
             return setting(x, self.constant)
         if x not in self.formulas:
-            self.formulas[x] = self.read(x) if x._op else self.formula(x._data)
+            self.formulas[x] = _known(self.read(x), x._data) if x._op else self.formula(x._data)
         return self.formulas[x]
 
     def constant(self, x: Any) -> Formula:
@@ -142,10 +142,14 @@ class Tracing:
         if op.name == "reshape" and parts[0].shape == x.shape:
             return parts[0]
         if not op.elementwise:
-            made = simplified(written(op, parts, x.shape))
-            return replace(made, value=x._data) if made.kind == "call" else made
+            return simplified(written(op, parts, x.shape))
         parts = list(map(unrepeated, parts))  # arithmetic broadcasts by itself
         return repeated(simplified(written(op, parts, combine("list", *parts).shape)), x.shape)
+
+
+def _known(f: Formula, numbers: Any) -> Formula:
+    """A formula with its value. But x[i] with a value would pass for a symbol of its own."""
+    return replace(f, value=numbers) if f.value is None and f.kind != "index" else f
 
 
 def numbers_of(x: Any) -> Any:

@@ -55,6 +55,15 @@ class Variable:
         """How it was computed from other variables. A leaf has none."""
         return None if self.is_leaf else self.record.formula_of(self.node)
 
+    @property
+    def nodes(self) -> list[Any]:
+        """The ops in its formula, outermost first."""
+        found = [] if self.is_leaf else [self.node]
+        for user in found:
+            folded = (n for n in user._inputs if n is not None and n not in self.record._variables)
+            found += [node for node in folded if node._op]
+        return found
+
     @cached_property
     def inputs(self) -> list[Variable]:
         """The variables in its formula, from left to right, each once."""
@@ -118,6 +127,18 @@ class Edge:
     def name(self) -> Formula:
         """∂result/∂source."""
         return derivative(self.result.symbol, self.source.symbol)
+
+    @property
+    def which(self) -> str:
+        """Words to put after `name`, where the name alone would not single out this edge.
+
+        x·x uses x twice. And an edge from the root may be only a part of the gradient of its name.
+        """
+        twins = [edge for edge in self.result.outgoing if edge.source is self.source]
+        if len(twins) > 1:
+            return f" (use {twins.index(self) + 1})"
+        is_part = self.result is self.result.record.root and len(self.source.incoming) > 1
+        return " (direct)" if is_part else ""
 
     @property
     def is_elementwise(self) -> bool:

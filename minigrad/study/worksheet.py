@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import base64
-import math
-import numbers
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -18,12 +16,12 @@ import numpy as np
 from minigrad.engine.value import Value
 from minigrad.files import replacing
 from minigrad.study import layout, text
-from minigrad.study.formula import Formula, literal, symbol
+from minigrad.study.formula import Formula, literal
 from minigrad.study.layout import Block, Table
 from minigrad.study.marking import BLANK, Marks, is_blank
 from minigrad.study.questions import Question, questions
 from minigrad.study.record import Record, Variable
-from minigrad.study.steps import notes_on
+from minigrad.study.steps import learning_rate, notes_on
 from minigrad.study.terminal import for_terminal
 
 if TYPE_CHECKING:
@@ -62,8 +60,6 @@ def worksheet(
       The chain rule: ∂E/∂w = ∂E/∂y · ∂y/∂w
     ...
     """
-    if lr is not None and not (isinstance(lr, numbers.Real) and 0 <= lr < math.inf):
-        raise ValueError(f"lr is a finite number, 0 or more, not {lr!r}")
     is_several = isinstance(wrt, Iterable) and not isinstance(wrt, Value)
     chosen: list[Any] = [*wrt] if is_several else [wrt]  # type: ignore[misc]
     record = Record(root, chosen[0] if len(chosen) == 1 else None, every_op=every_op)
@@ -112,7 +108,7 @@ class Sheet:
         return f"{top}\n\n{layout.as_markdown(self._blocks, _DIGITS)}"
 
     def latex(self, document: bool = False) -> str:
-        """The tables in LaTeX, for the body of a file that loads amsmath or as a ``document``."""
+        """The tables in LaTeX: for a file that loads amsmath and graphicx, or a ``document``."""
         body = layout.as_latex([self._title, *self._blocks], _DIGITS)
         return layout.latex_document(body) if document else body
 
@@ -138,8 +134,7 @@ class Sheet:
     def _illustrated(self, image: str) -> str:
         size = r"width=\linewidth,height=0.4\textheight,keepaspectratio"
         body = rf"\begin{{center}}\includegraphics[{size}]{{{image}}}\end{{center}}" + "\n"
-        document = layout.latex_document(body + layout.as_latex(self._blocks, _DIGITS))
-        return document.replace("\n", "\n\\usepackage{graphicx}\n", 1)
+        return layout.latex_document(body + layout.as_latex(self._blocks, _DIGITS))
 
     @cached_property
     def _blocks(self) -> list[Block]:
@@ -161,7 +156,10 @@ class Sheet:
         rule, worked = question.rule, question.rule.substituted(_DIGITS)
         if worked.kind != "number" and not any(f.shape for f in rule.walk()) and worked != rule:
             rule = Formula("equation", (rule, worked))
-        return _spread([*start, rule], question.answer, _DIGITS)
+        digits = _DIGITS
+        if question.kind == "update":
+            digits = text.digits_to_tell(question.variable.value, question.answer, _DIGITS)
+        return _spread([*start, rule], question.answer, digits)
 
 
 def _givens(given: list[Formula]) -> list[Block]:
@@ -187,7 +185,7 @@ class Worksheet(Sheet):
     """What `worksheet` returns. It prints as text, and a notebook shows it with its picture."""
 
     def __init__(self, record: Record, wanted: list[Variable], lr: float | None) -> None:
-        rate = None if lr is None else symbol("lr" if "α" in record.names.taken else "α", lr)
+        rate = None if lr is None else learning_rate(record, lr)
         asked = questions(record, wanted, rate)
         computed = {variable.name for variable in record.variables if not variable.is_leaf}
         stated = [question.rule for question in asked if question.kind in ("value", "update")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -21,22 +22,25 @@ from minigrad.study.pictures.markup import (
     clipped,
     holder,
     table,
+    width_of,
     wrapped,
 )
 from minigrad.study.pictures.scene import Box, Link, Scene, size
 from minigrad.study.pictures.sheet import Sheet, digraph
-from minigrad.study.text import factor, number, shape_text
+from minigrad.study.text import factor, is_tiny, number, shape_text
 
 if TYPE_CHECKING:
     from graphviz import Digraph
 
-_WIDTH = 26  # characters on a line of a box or card
+_WIDTH, _NARROW = 30, 14  # characters on a line of a box or card
+_PAGE = 1700  # points across, at which text still reads well in 800 pixels
 _MANY = 300  # links
 _LISTED = 6  # contributions that a fork lists
 
 
 def draw_cards(sheet: Sheet) -> Digraph:
     scene = sheet.scene
+    sheet = replace(sheet, narrow=_length(sheet) > _PAGE)
     graph = digraph(sheet.head(wording.program(scene)), labelloc="t", rankdir="LR", nodesep="0.35")
     fans = _fans(scene)
     fan = max(map(len, fans))
@@ -46,7 +50,9 @@ def draw_cards(sheet: Sheet) -> Digraph:
     if tree:
         graph.graph_attr.update(ranksep="0.35", splines="line")
     else:
-        graph.graph_attr.update(ranksep=f"{min(0.3 + 0.18 * fan, 1.4):.2f}")
+        graph.graph_attr.update(
+            ranksep=f"{min(0.3 + (0.07 if sheet.narrow else 0.18) * fan, 1.4):.2f}"
+        )
     if len(scene.links) > _MANY:  # settle for a quick layout
         graph.graph_attr.update(nslimit="0.5", mclimit="0.1", splines="line")
     legend = [holder(_legend(sheet)), *sheet.remarks()]
@@ -70,6 +76,24 @@ def draw_cards(sheet: Sheet) -> Digraph:
             else:
                 _tie(graph, link, tree)
     return graph
+
+
+def _length(sheet: Sheet) -> int:
+    """Roughly the points that the longest path would take."""
+    card = 250  # with the arrows on both sides
+    ends: dict[Box, int] = {}
+    for box in sheet.scene.boxes:
+        start = max(
+            (ends.get(link.source, 0) + card for link in sheet.scene.leaving(box)), default=0
+        )
+        texts = _head(sheet, box), "" if box.face.grad is None else _gradient(sheet, box)
+        ends[box] = start + max(width_of(text, 24) for text in texts)
+    return max(ends.values())
+
+
+def _room(sheet: Sheet, name: str) -> int:
+    """Characters on a line. A name cannot be broken, so the other lines may be as long."""
+    return min(max(_NARROW, len(name)), _WIDTH) if sheet.narrow else _WIDTH
 
 
 def _fans(scene: Scene) -> list[list[Link]]:
@@ -131,18 +155,15 @@ def _listed(sheet: Sheet, box: Box) -> list[Link]:
 def _box(sheet: Sheet, box: Box) -> str:
     scene, cell, face = sheet.scene, sheet.pen.cell, box.face
     marked = sheet.fault in box.members
-    head = "⚠ " * marked + wording.heading(box)
-    if len(head) > _WIDTH + 4:  # a long formula reads best under its name
-        head = wrapped(head.replace(" = ", " =\n", 1), _WIDTH + 4, 6)
     colours: dict[str, Any] = {"bgcolor": RED, "ink": "white"} if marked else {"bgcolor": PALE_GREY}
     wide: dict[str, Any] = {"colspan": 2}
-    rows = [cell(head, bold=True, width=80, port="h", **wide | colours)]
+    rows = [cell(_head(sheet, box), bold=True, width=80, port="h", **wide | colours)]
     if box.kind == "rest":
         inputs = sum(variable.is_leaf for variable in box.members)
         rows.append(cell(f"{inputs:,} of them inputs", port="v", **wide))
         rows.append(cell("folded", port="g", bgcolor=PALE_AMBER, **wide))
         return table(rows, border=2, style="dashed")
-    value = wording.value(face.value)
+    value = wording.value(face.value).removeprefix("shape " * sheet.narrow)
     given = value if face.is_leaf else sheet.answer(value)
     rows.append(cell(given, f"{box.key}-value", port="v", **wide))
     if box.kind == "module":
@@ -153,6 +174,13 @@ def _box(sheet: Sheet, box: Box) -> str:
         text, key = _gradient(sheet, box), f"{box.key}-grad"
         rows.append(cell(text, key, port="g", bgcolor=AMBER, bold=face is scene.wrt, **wide))
     return table(rows, border=3 if strong or marked else 1, color=RED if marked else None)
+
+
+def _head(sheet: Sheet, box: Box) -> str:
+    head = "⚠ " * (sheet.fault in box.members) + wording.heading(box)
+    room = _room(sheet, wording.gradient_name(sheet.scene, box.face))
+    # A long formula reads best under its name.
+    return head if len(head) <= room else wrapped(head.replace(" = ", " =\n", 1), room + 2, 12)
 
 
 def _contents(sheet: Sheet, box: Box) -> str:
@@ -173,7 +201,8 @@ def _contributions(sheet: Sheet, box: Box) -> list[str]:
     rows = []
     for via, edges, key in parts:
         edges = [edge for edge in edges if edge.source is box.face]
-        text = sheet.answer(wording.arithmetic(edges))
+        working = wording.arithmetic(edges)
+        text = sheet.answer(working.split(" = ")[-1] if sheet.narrow else working)
         rows.append(
             sheet.pen.cell(f"{via}:", bgcolor=PALE_AMBER, align="left")
             + sheet.pen.cell(
@@ -186,11 +215,16 @@ def _contributions(sheet: Sheet, box: Box) -> list[str]:
 def _gradient(sheet: Sheet, box: Box) -> str:
     face = box.face
     name = wrapped(wording.gradient_name(sheet.scene, face), 2 * _WIDTH)
+    equals = "\n= " if sheet.narrow else " = "
     if sheet.blanks and face is not sheet.scene.record.root:
-        return f"{name} = {BLANK} "
-    if not face.shape and 1 < len(face.incoming) == len(_listed(sheet, box)) <= 3:
+        return f"{name}{equals}{BLANK} "
+    if not is_tiny(face.grad):
+        return f"‖{name}‖{equals}{number(size(face.grad))} "
+    if face.grad.size > 1:
+        return f"{name} =\n{wording.entries(face.grad)} "
+    if not (face.shape or sheet.narrow) and 1 < len(face.incoming) == len(_listed(sheet, box)) <= 3:
         name += " = " + " + ".join(factor(edge.contribution) for edge in face.incoming)
-    return wording.equation(name, face.grad) + " "
+    return f"{name}{equals}{wording.entries(face.grad)} "
 
 
 def _card(sheet: Sheet, link: Link) -> str:
@@ -204,27 +238,28 @@ def _card(sheet: Sheet, link: Link) -> str:
         band = wording.arithmetic([edge for edge in link.edges if edge.source is source])
     elif wording.is_product(edge):
         name, rule, band = edge.name.text, f"= {edge.local}", f"× {factor(edge.multiplier)}"
-        if len(rule) <= 6 and rule != f"= {number(edge.multiplier)}":
+        if len(rule) <= 6 and not sheet.narrow and rule != f"= {number(edge.multiplier)}":
             rule += f" = {number(edge.multiplier)}"
         rule = f"= {BLANK}" if sheet.blanks else rule
     else:
         name, band = edge.name.text, edge.rule.text
         rule = f"δ = {wording.gradient_name(scene, edge.result)}"
         rule += "".join(f"\n{shape_text(a)} → {shape_text(b)}" for a, b in edge.summed)
-    name += wording.which_use(edge) if edge else ""
+    name += edge.which if edge else ""
     mark = wording.step_mark(scene, link.result.face)
+    room = _room(sheet, f"{mark} {edge.name if edge else name}")
     rows = [
-        cell(f"{mark} {wrapped(name, _WIDTH)}", ink=BLUE, port="h"),
-        cell(wrapped(rule, _WIDTH), f"{link.key}-rule", ink=BLUE),
+        cell(wrapped(f"{mark} {name}", room), ink=BLUE, port="h"),
+        cell(wrapped(rule, room, 6), f"{link.key}-rule", ink=BLUE),
     ]
     if edge is not None and edge.notes and not sheet.blanks:
-        note = wrapped("; ".join(edge.notes), _WIDTH + 6)
+        note = wrapped("; ".join(edge.notes), room + 6, 6)
         rows.append(cell(note, f"{link.key}-note", ink=GREY, size=18))
     band = f"× {BLANK}" if sheet.blanks and band.startswith("×") else sheet.answer(band)
     dark = (scene.on_path(link) or not scene.wrt) and not sheet.blanks  # ink needs pale paper
     ink, paper = ("white", BLUE) if dark else (BLUE, LIGHT_BLUE)
     key = f"{link.key}-factor"
-    rows.append(cell(wrapped(band, _WIDTH + 4), key, port="g", ink=ink, bgcolor=paper, bold=dark))
+    rows.append(cell(wrapped(band, room, 12), key, port="g", ink=ink, bgcolor=paper, bold=dark))
     return table(rows, bgcolor=PALE_BLUE)
 
 

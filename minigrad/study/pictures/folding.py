@@ -143,12 +143,13 @@ class Folder:
     def layers(self, budget: int | None) -> Scene:
         """A row for each stage. Parameters are listed in the rows that use them."""
         wrt, most = self.record.wrt, budget or ROWS
+        kept = {wrt, self.marked} - {None}
         stages = self._by_module(2 * most, budget or ENOUGH)
-        rows = without_leaves(stages, wrt)
+        rows = without_leaves(stages, kept)
         if (budget or ROWS // 2) < len(rows) <= 2 * most:
             rows = in_pairs(rows, wrt)
         if len(rows) > most:
-            rows = in_runs(rows, budget or ROWS * 2 // 3, {wrt, self.marked} - {None})
+            rows = in_runs(rows, budget or ROWS * 2 // 3, kept)
             inside = sum(len(row.members) for row in rows if row.kind == "run")
             self.said.append(
                 f"{inside:,} variables are folded into runs, each shown by its last. "

@@ -31,7 +31,7 @@ from minigrad.study.variables import Edge, Variable
 if TYPE_CHECKING:
     from graphviz import Digraph
 
-_FONT, _HEIGHT, _PITCH, _BAR = 22, 34, 38, 420  # points
+_FONT, _HEIGHT, _PITCH, _BAR = 22, 34, 38, 330  # points
 
 
 class Row(NamedTuple):
@@ -118,7 +118,8 @@ def _parameters(sheet: Sheet, box: Box) -> str:
 def _ticks(sizes: list[float]) -> range:
     """Powers of ten at even steps, from below the least size to the greatest or above."""
     powers = [math.log10(x) for x in sizes if 0 < x < math.inf] or [0]
-    low, high = math.ceil(min(powers)) - 1, math.ceil(max(powers))
+    high = math.ceil(max(powers))
+    low = min(math.ceil(min(powers)) - 1, high - 2)  # it takes two marks to tell a scale
     step = math.ceil((high - low) / 5)
     return range(high - step * math.ceil((high - low) / step), high + 1, step)
 

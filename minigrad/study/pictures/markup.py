@@ -30,7 +30,8 @@ def wrapped(text: str, width: int, lines: int = 4) -> str:
     """Break long lines at spaces, though not inside short brackets, and give up after a few."""
     text = printable(text[: 2 * width * lines])
     text = re.sub(rf"\S{{{width},}}", lambda found: found[0].replace("·", "· "), text)
-    text = re.sub(r"\([^()]{1,20}\)", lambda found: found[0].replace(" ", "\0"), text)
+    whole = rf"^= |\([^()]{{1,{min(width - 2, 20)}}}\)"
+    text = re.sub(whole, lambda found: found[0].replace(" ", "\0"), text)
     pieces = [
         piece.replace("\0", " ")
         for line in text.split("\n")

@@ -49,7 +49,8 @@ def find_calls(computed: list[Variable]) -> list[Call]:
     paths: dict[int, str] = {}
     for call in every(outermost):
         if id(call.module) not in paths:
-            paths = {id(module): path for path, module in call.module.named_modules()} | paths
+            for path, module in call.module.named_modules():
+                paths.setdefault(id(module), path)
         call.path = paths[id(call.module)]
     return outermost
 

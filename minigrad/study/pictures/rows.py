@@ -6,8 +6,8 @@ from minigrad.study.pictures.scene import Box
 from minigrad.study.variables import Variable
 
 
-def without_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
-    """Of the leaves, keep the first inputs, ``wrt``, and a few that several rows share."""
+def without_leaves(boxes: list[Box], kept: set[Variable | None]) -> list[Box]:
+    """Of the leaves, keep ``kept``, the first inputs, and a few that several rows share."""
     rows = [box for box in boxes if not box.face.is_leaf]
     home = {member: row for row in rows for member in row.members}
     first = {v for member in rows[0].members for v in member.inputs} if rows else set()
@@ -17,9 +17,9 @@ def without_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
         if not leaf.is_leaf:
             continue
         shared = len(leaf.incoming) > 1 and len({home.get(e.result) for e in leaf.incoming}) > 1
-        if leaf is wrt and leaf.incoming and not shared and leaf.incoming[0].result in home:
+        if leaf in kept and leaf.incoming and not shared and leaf.incoming[0].result in home:
             rows.insert(rows.index(home[leaf.incoming[0].result]), box)
-        elif leaf is wrt or (len(top) < 6 and (shared or (leaf in first and leaf.grad is None))):
+        elif leaf in kept or (len(top) < 6 and (shared or (leaf in first and leaf.grad is None))):
             top.append(box)
     return top + rows
 

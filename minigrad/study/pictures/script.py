@@ -61,7 +61,7 @@ def _note(scene: Scene, variable: Variable) -> tuple[str, str]:
         return name, "No gradient flows to it: it counts as a constant."
     if scene.folded or any(box.face.shape for box in scene.boxes):
         # One step is enough, since the boxes that it names can be clicked in turn.
-        equations = [Steps(record, 4).of_variable(variable)]
+        equations = Steps(record, 4).of_variable(variable)
     else:
         equations = Explanation(record, variable).steps
     paragraphs = []

@@ -52,6 +52,7 @@ class Sheet:
     fault: Variable | None = None  # where the first infinity or NaN arose
     fault_text: str = ""
     pen: Pen = Pen()  # noqa: RUF009  (it is frozen)
+    narrow: bool = False  # boxes trade width for height, so that a long graph fits a page
     caption: str = ""  # a finished cell, which a frame has in place of the subtitle
 
     def answer(self, text: str) -> str:
@@ -100,7 +101,7 @@ class Sheet:
         """The factors of one path, each as a name and a number."""
         marks = [f"{wording.step_mark(self.scene, edge.result)} " * marked for edge in path]
         return [
-            (mark + edge.name.text + wording.which_use(edge), factor(edge.multiplier))
+            (mark + edge.name.text + edge.which, factor(edge.multiplier))
             for mark, edge in zip(marks, path, strict=True)
         ]
 
@@ -122,7 +123,7 @@ class Sheet:
     def _sum(self, wrt: Variable, terms: list[list[tuple[str, str]]]) -> str:
         """A sum of products, with the numbers under the names."""
         cell, keys = self.pen.cell, iter(CHAIN[2:])
-        one_line = sum(len(name) + 3 for term in terms for name, _ in term) <= 100
+        one_line = sum(len(name) + 3 for term in terms for name, _ in term) <= 75
         lines: list[tuple[list[str], list[str]]] = []
         for i, term in enumerate(terms):
             if not (i and one_line):
@@ -140,6 +141,7 @@ class Sheet:
         end = cell(f" {self.answer(result)} ", "answer", **big)
         rows = ["".join(names) for names, _ in lines]
         rows += [] if wrt.shape else ["".join(numbers) for _, numbers in lines]
+        rows += [""] * (len(lines) > 1 and not wrt.shape)  # lest it seem to be the last term's
         rows[-1] += cell("with" if wrt.shape else "=") + end
         name = wrapped(wording.gradient_name(self.scene, wrt), 44)
         rows[0] = cell(name, rowspan=len(rows), **big) + rows[0]

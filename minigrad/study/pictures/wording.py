@@ -40,10 +40,21 @@ def heading(box: Box) -> str:
 
 
 def _arguments(box: Box) -> str:
-    own = {*box.module.parameters(), *box.module.buffers(), *(v.node for v in box.members)}
-    used = {v: None for member in box.members for v in member.inputs if v.node not in own}
-    given = [v for v in used if v.grad is not None or not v.generated] or list(used)
-    return ", ".join([*map(name, given[:3]), *"…" * (len(given) > 3)]) or "…"
+    """What went into a module. Unnamed ops from before the call are written out: relu(h)."""
+    record, own = box.face.record, {*box.module.parameters(), *box.module.buffers()}
+    began = next(time for module, time in box.face.node._calls if module is box.module)
+    inside = [node for member in box.members for node in member.nodes if node._order > began]
+    given = {}
+    for node in inside:
+        for i, source in enumerate(node._inputs, 1):
+            if source is None or source in own:
+                continue
+            if source._order < began or source._op is None:
+                given[source] = node, i
+    # Of unnamed constants, such as a mask, say nothing if there is more to say.
+    shown = [s for s in given if s.requires_grad or s in record.names.given] or list(given)
+    terms = [record.terms(node)[i].text for node, i in map(given.__getitem__, shown[:3])]
+    return clipped(", ".join(terms + ["…"] * (len(shown) > 3)), _LONGEST_NAME) or "…"
 
 
 def entries(array: Any) -> str:
@@ -73,13 +84,6 @@ def amount(array: Any) -> str:
     return f"norm {number(size(array))}" if np.ndim(array) else number(array)
 
 
-def equation(left: str, array: Any) -> str:
-    """A gradient after its name: its entries, or its norm if they are many."""
-    if not is_tiny(array):
-        return f"‖{left}‖ = {number(size(array))}"
-    return f"{left} ={chr(10) if np.size(array) > 1 else ' '}{entries(array)}"
-
-
 def step_mark(scene: Scene, variable: Variable) -> str:
     """❶ for the first step. Common fonts stop at ❿."""
     if variable.step is None:
@@ -97,17 +101,6 @@ def is_product(edge: Edge) -> bool:
     return not edge.result.shape and not edge.source.shape and edge.multiplier is not None
 
 
-def which_use(edge: Edge) -> str:
-    """Tells apart the edges of a formula that uses one variable twice, as x·x does.
-
-    The root's own edge needs a word too, where it is only one part of the gradient of that name.
-    """
-    twins = [other for other in edge.result.outgoing if other.source is edge.source]
-    if len(twins) > 1:
-        return f" (use {twins.index(edge) + 1})"
-    return " (direct)" * (edge.result is edge.result.record.root and len(edge.source.incoming) > 1)
-
-
 def arithmetic(edges: Sequence[Edge]) -> str:
     """What some edges into one variable give, with the working where there is one."""
     if len(edges) == 1 and is_product(edge := edges[0]):
@@ -120,7 +113,7 @@ def arithmetic(edges: Sequence[Edge]) -> str:
 def via(scene: Scene, link: Link) -> str:
     if link.result.kind == "rest":
         return f"via {len(link.edges):,} folded"
-    face, use = link.result.face, which_use(link.edge) if link.edge else ""
+    face, use = link.result.face, link.edge.which if link.edge else ""
     return f"{step_mark(scene, face)} via {clipped(face.name, 24)}{use}"
 
 
