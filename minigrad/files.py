@@ -11,13 +11,13 @@ from pathlib import Path
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path to write to, which takes the place of ``path`` if all goes well.
 
-    Missing folders are made. A file that is replaced keeps its permissions and its links.
+    Missing folders are made. A file that is replaced keeps its permissions and symbolic links.
 
     >>> with replacing("notes.txt") as draft:
     ...     _ = draft.write_text("σ", encoding="utf-8")
     """
     target = Path(os.path.realpath(os.path.expanduser(path)))
-    if target.exists() and not target.is_file():
+    if str(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
         raise OSError(f"cannot write to {path}: it is a folder or a device, not a file")
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(f"cannot write to {path}: it is read-only")

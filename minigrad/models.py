@@ -15,6 +15,7 @@ from minigrad.engine.state import as_input
 from minigrad.engine.value import Value
 from minigrad.nn import activations
 from minigrad.nn.activations import Activation
+from minigrad.nn.columns import in_order
 from minigrad.nn.init import Seed, generator
 from minigrad.nn.linear import MLP
 from minigrad.nn.module import Module
@@ -22,7 +23,6 @@ from minigrad.ops.losses import paired
 from minigrad.ops.op import Tensor, as_tensor
 from minigrad.optim import SGD
 from minigrad.training import History, fit
-from minigrad.training.data import table
 
 #: How many rows `predict` takes at once, so that a large set needs little memory.
 _AT_ONCE = 1024
@@ -126,11 +126,19 @@ class FeedForwardNetwork(MLP):
 
     def loss(self, X: Any, y: Any) -> Value:
         """The mean over these rows of E = ½Σ(o − t)², as a Value to draw or explain."""
-        return half_squared_error(self(self._rows(X)), y)
+        o = self(self._rows(X))
+        if not o.size:
+            raise ValueError("X is empty, so there is no mean error")
+        y = in_order(y, self._columns.get("y"))
+        o, t = paired(o, as_input(y, o.dtype))
+        if not isinstance(y, Value):
+            t.named("t")
+        error: Value = ((o - t) ** 2).sum() / (2 * o.size // o.shape[-1])
+        return error.named("E")
 
     def predict(self, X: Any) -> np.ndarray[Any, Any]:
         """The outputs, as an array with one row for each row of ``X``."""
-        X = self._rows(X)
+        X = in_order(self._rows(X), self._columns.get("X"))
         if type(X) is not np.ndarray:
             X = as_input(X, self.layers[0].weight.dtype)._numbers()
         if X.ndim < 2 or len(X) <= _AT_ONCE:
@@ -140,7 +148,7 @@ class FeedForwardNetwork(MLP):
 
     def evaluate(self, X: Any, y: Any) -> float:
         """The sum of the squared errors."""
-        outputs = self.predict(X)
+        outputs, y = self.predict(X), in_order(y, self._columns.get("y"))
         o, t = paired(outputs, as_input(y, outputs.dtype)._numbers())
         error = o - t
         return float(np.vdot(error, error))
@@ -151,45 +159,40 @@ class FeedForwardNetwork(MLP):
         y: Any,
         batch_size: int = 32,
         epochs: int = 100,
-        lr: float = 0.1,
+        lr: float | None = None,
         **options: Any,
     ) -> History:
         """Train by mini-batch gradient descent, and return `evaluate` as it was after each epoch.
 
-        Further options, such as ``validation``, are those of `mg.fit`. An optimizer of your own
-        keeps its own rate.
+        ``lr`` is 0.1 unless you bring an optimizer. Further options are those of `mg.fit`; with a
+        ``loss`` of your own, the history shows that loss.
         """
-        options.setdefault("loss", half_squared_error)
-        options.setdefault("measure", self.evaluate)
-        options.setdefault("seed", self.rng)
+        squared = "loss" not in options and "measure" not in options
+        if squared:
+            options["measure"] = self.evaluate
         if not options.get("optimizer") and not options.get("schedule"):
-            options["optimizer"] = SGD(self.parameters(), lr)
-        first = self.layers[0]
-        X = table(self._rows(X), first.weight.dtype, "X")
-        if X.ndim != 2:
-            raise ValueError(f"X must have rows of {first.in_features} inputs, not shape {X.shape}")
-        history = fit(self, X, y, batch_size=batch_size, epochs=epochs, **options)
-        if options["measure"] == self.evaluate:
+            options["optimizer"] = SGD(self.parameters(), 0.1)
+        options.setdefault("loss", _half_squared_error)
+        options.setdefault("seed", self.rng)
+        X, inputs = self._rows(X), self.layers[0].in_features
+        if len(shape := as_tensor(X).shape) != 2 and 0 not in shape:
+            raise ValueError(f"X must have rows of {inputs} inputs, not shape {shape}")
+        history = fit(self, X, y, batch_size=batch_size, epochs=epochs, lr=lr, **options)
+        if squared:
             history.quantity = "sum of squared errors"
         return history
 
     def _rows(self, X: Any) -> Any:
         """For a network with one input, a flat list is a column."""
-        if self.layers[0].in_features > 1:
+        if self.layers[0].in_features > 1 or hasattr(X, "columns"):
             return X
         X = as_tensor(X)
         return X[:, None] if X.ndim == 1 else X
 
 
-def half_squared_error(o: Value, target: Tensor) -> Value:
-    """E = ½Σ(o − t)² over the outputs, averaged over the rows."""
-    if not o.size:
-        raise ValueError("X is empty, so there is no mean error")
-    t = as_input(target, o.dtype)
-    if t is not target:
-        t = paired(o, t)[1].named("t")
-    error: Value = o.shape[-1] / 2 * ops.mse_loss(o, t)
-    return error.named("E")
+def _half_squared_error(o: Value, t: Tensor) -> Tensor:
+    """The E of `FeedForwardNetwork.loss`, in fewer ops."""
+    return o.shape[-1] / 2 * ops.mse_loss(o, t)
 
 
 def _given(data: Any, label: str, dtype: Any) -> Value:

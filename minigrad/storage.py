@@ -14,8 +14,10 @@ from safetensors.numpy import save_file
 from minigrad.engine.state import assign
 from minigrad.files import replacing
 from minigrad.nn import init
-from minigrad.nn.module import Module, matched
+from minigrad.nn.contents import matched
+from minigrad.nn.module import Module
 from minigrad.optim import LRScheduler, Optimizer
+from minigrad.optim.lr_scheduler import optimizer_of
 
 FORMAT_VERSION = "1"
 _PARTS = ("optimizer", "schedule")  # their tensors are named "optimizer/lr" and so on
@@ -40,6 +42,8 @@ def save(
     parts = _parts(model, optimizer, schedule, rng)
     tensors = model.state_dict()
     metadata = {"minigrad.version": FORMAT_VERSION}
+    if model._columns:
+        metadata["minigrad.columns"] = json.dumps(model._columns)
     for name, part in parts.items():
         tensors |= {f"{name}/{key}": array for key, array in part.state_dict().items()}
         metadata[f"minigrad.{name}"] = _identity(part, model)
@@ -79,6 +83,8 @@ def load(
         groups = {name: _take(tensors, f"{name}/") for name in _PARTS}
         new = matched(model._state(), tensors, strict)
         changes: list[Callable[[], None]] = [partial(assign, *pair) for pair in new.items()]
+        if strict and "minigrad.columns" in metadata:
+            changes.append(partial(setattr, model, "_columns", _columns(metadata)))
         for name, part in parts.items():
             saved, given = metadata.get(f"minigrad.{name}"), _identity(part, model)
             if saved != given:
@@ -97,9 +103,7 @@ def _parts(model: Any, optimizer: Any, schedule: Any, rng: Any) -> dict[str, Any
         raise TypeError(f"the model comes first, as an nn.Module, but got {type(model).__name__}")
     if rng is not None and not isinstance(rng, np.random.Generator):
         raise TypeError(f"rng is a NumPy Generator, not {type(rng).__name__}")
-    if optimizer is None and schedule is not None:
-        optimizer = schedule.optimizer  # which holds the rate
-    pairs = zip(_PARTS, (optimizer, schedule), strict=True)
+    pairs = zip(_PARTS, (optimizer_of(optimizer, schedule), schedule), strict=True)
     return {name: part for name, part in pairs if part is not None}
 
 
@@ -111,6 +115,11 @@ def _identity(part: Optimizer | LRScheduler, model: Module) -> str:
     if not all(p in paths for p in part.params):
         raise ValueError("the optimizer trains parameters that are not in this model")
     return f"{type(part).__name__}({', '.join(paths[p] for p in part.params)})"
+
+
+def _columns(metadata: dict[str, str]) -> dict[str, tuple[str, ...]]:
+    saved = dict(json.loads(metadata["minigrad.columns"]))
+    return {which: tuple(map(str, names)) for which, names in saved.items()}
 
 
 def _generators(model: Module, rng: np.random.Generator | None) -> dict[str, np.random.Generator]:

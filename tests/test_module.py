@@ -2,6 +2,9 @@
 
 import copy
 import pickle
+from collections import deque
+from dataclasses import make_dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -199,3 +202,61 @@ def test_seeds_repeat_weights_and_layers_still_differ():
     assert first[0] != first[1]
     nn.manual_seed(None)
     assert draw() not in (first, second)
+
+
+def test_parameters_are_found_in_records_and_in_classes_like_micrograds():
+    class Unit:
+        def __init__(self):
+            self.w = [Value(1.0)]
+
+        def parameters(self):
+            return self.w
+
+    model = nn.Module()
+    model.record, model.space = (
+        make_dataclass("Record", "w")(Value(1.0)),
+        SimpleNamespace(w=Value(1.0)),
+    )
+    model.queue, model.unit = deque([Value(1.0)]), Unit()
+    model.optimizer = mg.optim.Adam(model.parameters())
+    assert list(model.state_dict()) == ["record.w", "space.w", "queue.0", "unit.w.0"]
+
+
+def test_a_weight_that_would_not_be_saved_is_refused():
+    class Hiding(nn.Module):
+        w = Value(1.0)
+
+        def parameters(self):
+            return [self.w]
+
+    scaled = nn.Linear(2, 2)
+    scaled.weight = 0.1 * Value(np.ones((2, 2)))
+    for ask in scaled.parameters, scaled.state_dict:
+        with pytest.raises(ValueError, match="weight is computed from a Value"):
+            ask()
+    with pytest.raises(ValueError, match="in no attribute"):
+        Hiding().state_dict()
+
+
+def test_a_layer_may_keep_the_input_that_another_gave_it():
+    layer = nn.Linear(2, 2)
+    layer.seen = nn.Linear(2, 2)([1, 2]).relu()
+    assert layer.parameters() == [layer.weight, layer.bias]
+
+
+def test_a_mask_in_a_buffer_still_forbids_attention():
+    attention, x = nn.MultiheadAttention(4, 1), np.ones((2, 4))
+    attention.register_buffer("mask", np.array([[False, True], [False, False]]))
+    weights = attention(x, x, x, attn_mask=attention.mask)[1]
+    assert_allclose(weights.data, [[1, 0], [0.5, 0.5]])
+
+
+def test_copies_of_a_block_drop_different_units_and_a_later_seed_fixes_them():
+    block, x = nn.Dropout(0.5), np.ones(200)
+    copies, runs = [copy.deepcopy(block) for _ in range(2)], []
+    for _ in range(2):
+        nn.manual_seed(0)
+        runs.append([layer(x).tolist() for layer in (*copies, mg.dropout)])
+    nn.manual_seed(None)
+    assert runs[0] == runs[1]
+    assert runs[0][0] != runs[0][1]

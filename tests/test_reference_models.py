@@ -321,3 +321,16 @@ def test_models_pickle(activation):
 def test_bad_settings_are_named(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+def test_a_rate_that_you_give_is_used_and_a_loss_that_you_give_is_reported():
+    network = mg.FeedForwardNetwork(2, [3], 2, seed=0)
+    options = {
+        "epochs": 1,
+        "loss": mg.cross_entropy,
+        "optimizer": mg.optim.Adam(network.parameters()),
+    }
+    before = mg.cross_entropy(network(XOR[0]), XOR[1]).data
+    history = network.fit(*XOR, **options)
+    assert (history[0], history.lr) == (pytest.approx(before), [0.001])
+    assert network.fit(*XOR, lr=0.5, **options).lr == [0.5]

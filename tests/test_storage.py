@@ -134,10 +134,11 @@ def test_a_checkpoint_resumes_bit_for_bit(path, make, bits):
 def test_a_checkpoint_gives_its_weights_alone_if_that_is_all_you_ask_for(path):
     first, second = network(), network()
     mg.save(first, path, optimizer=optim.Adam(first.parameters()))
-    own = second[3].rng.bit_generator.state
+    nn.init.shared.random()
+    own = nn.init.shared.bit_generator.state
     mg.load(second, path)
     assert_state(second, first.state_dict())
-    assert second[3].rng.bit_generator.state == own
+    assert nn.init.shared.bit_generator.state == own
 
 
 @pytest.mark.parametrize(
@@ -193,3 +194,41 @@ def test_saving_keeps_permissions_and_links(path):
     mg.save(nn.Linear(2, 2), link)
     mg.load(nn.Linear(2, 2), path)
     assert (link.is_symlink(), path.stat().st_mode & 0o777) == (True, 0o640)
+
+
+def test_a_partial_load_that_would_load_nothing_is_refused(path):
+    mg.save(nn.Sequential({"module": nn.Linear(3, 1)}), path)
+    with pytest.raises(ValueError, match=r"no name matches.*module\.bias"):
+        mg.load(nn.Linear(3, 1), path, strict=False)
+
+
+def test_a_checkpoint_is_never_written_without_its_optimizer(path):
+    model = nn.Linear(3, 1)
+    adam, sgd = optim.Adam(model.parameters()), optim.SGD(model.parameters())
+    with pytest.raises(TypeError, match="expected an optimizer"):
+        mg.save(model, path, optimizer=optim.StepLR(adam, 1))
+    with pytest.raises(ValueError, match="another optimizer"):
+        mg.save(model, path, optimizer=sgd, schedule=optim.StepLR(adam, 1))
+    assert not path.exists()
+
+
+def test_a_new_folder_is_no_file_name(tmp_path):
+    with pytest.raises(OSError, match="folder"):
+        mg.save(nn.Linear(1, 1), f"{tmp_path}/models/")
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_buffer_is_saved_whatever_was_assigned_to_it(path):
+    def holder():
+        module = nn.Module()
+        module.w = Value(2.0)
+        for name, start in ("plain", [0, 0]), ("result", 0), ("mask", [False, False]):
+            module.register_buffer(name, start)
+        return module
+
+    first, second = holder(), holder()
+    first.plain, first.result, first.mask = np.array([1.0, 2.0]), first.w * 3, [True, False]
+    mg.save(first, path)
+    mg.load(second, path)
+    assert (second.plain.tolist(), second.result.data) == ([1, 2], 6)
+    assert_array_equal(second.mask.data, np.array([True, False]), strict=True)

@@ -162,6 +162,8 @@ def test_a_bad_label_in_a_late_batch_changes_nothing(label, epochs):
         ({"optimizer": optim.SGD}, "expected an optimizer"),
         ({"loss": lambda o, t: o}, "one number"),
         ({"loss": lambda o, t: 1.0}, "must return a Value"),
+        ({"loss": nn.MSELoss}, "loss is a function"),
+        ({"schedule": "cosine"}, "expected a schedule"),
         ({"validation": 0.2}, "pair"),
         ({"validation": (X, y * np.nan)}, "validation y holds NaN"),
         ({"patience": 0}, "patience"),
@@ -260,3 +262,89 @@ def test_plotting_without_matplotlib_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         mg.fit(nn.Linear(3, 1), X, y, epochs=1).plot()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint64])
+def test_small_integers_do_not_wrap_around(dtype):
+    class Squares(nn.Linear):
+        def forward(self, x):
+            return super().forward(x * x - 127)
+
+    pixels = np.array([[100, 3], [5, 120]])
+    runs = [
+        mg.fit(Squares(2, 1, rng=0), pixels.astype(t), [0, 1], epochs=1) for t in (dtype, float)
+    ]
+    assert runs[0] == runs[1]
+
+
+def test_a_loss_that_broadcasts_a_column_against_flat_targets_is_refused():
+    with pytest.raises(ValueError, match=r"broadcasts.*to \(21, 21\)"):
+        mg.fit(nn.Linear(3, 1), X, y, loss=lambda o, t: ((o - t) ** 2).mean())
+    with pytest.raises(ValueError, match="broadcasts"):
+        flat = nn.Sequential(nn.Linear(3, 1), lambda o: o[:, 0])
+        mg.fit(flat, X, y[:, None], loss=lambda o, t: abs(t - o).mean())
+
+    def pairwise(o, t):
+        return ((o - o[:, 0] - (t[:, None] - t)) ** 2).mean()
+
+    assert mg.fit(nn.Linear(3, 1, rng=0), X, y, loss=pairwise, lr=0.1)[-1] < 0.01
+
+
+def test_a_layer_that_the_model_uses_but_does_not_hold_is_refused_unless_frozen():
+    outside = nn.Linear(3, 3)
+    model = nn.Sequential(lambda x: outside(mg.Value(x)), nn.Linear(3, 1))
+    with pytest.raises(ValueError, match="not among its parameters"):
+        mg.fit(model, X, y)
+    outside.requires_grad_(False)
+    assert len(mg.fit(model, X, y, epochs=2)) == 2
+
+
+@pytest.mark.parametrize("epochs", [1, 100])
+def test_weights_tied_through_an_op_outside_forward_are_refused(epochs):
+    model = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 3))
+    model[1].weight = model[0].weight.T
+    with pytest.raises(ValueError, match=r"Compute it in forward"):
+        mg.fit(model, X, X, epochs=epochs)
+
+
+def test_class_weights_count_in_validation_rows_that_are_sorted_by_class():
+    rows, labels = np.zeros((640, 1)), np.repeat([0, 1], 320)
+    model, loss = nn.Linear(1, 2), nn.CrossEntropyLoss([1, 9])
+    model.bias.data = [3, 0]
+    history = mg.fit(model, rows, labels, loss=loss, lr=0, epochs=1, validation=(rows, labels))
+    assert history.validation[0] == pytest.approx(loss(model(rows), labels).data, rel=0.02)
+
+
+def test_a_model_that_writes_into_its_input_leaves_your_rows_alone():
+    def centred(x):
+        x -= 1
+        return x
+
+    mine = X.copy()
+    mg.fit(nn.Sequential(centred, nn.Linear(3, 1)), mine, y, epochs=2, validation=(mine, y))
+    assert_array_equal(mine, X)
+
+
+def test_the_best_epoch_is_kept_when_your_code_writes_in_place_or_replaces_a_buffer():
+    class InPlace(optim.Optimizer):
+        def update(self, p, g, lr, state, read):
+            g *= lr
+            p -= g
+            return p
+
+    class Counting(nn.Linear):
+        def forward(self, x):
+            self.steps = self.steps + self.training
+            return super().forward(x)
+
+    model = Counting(3, 1, rng=0)
+    model.register_buffer("steps", 0)
+    optimizer = InPlace(model.parameters(), 0.05)
+    history = mg.fit(model, X, y, optimizer=optimizer, validation=(X, y / 2), patience=5)
+    assert model.steps.data == history.best_epoch < len(history)
+    assert mg.mse_loss(model(X), y / 2).data == pytest.approx(min(history.validation))
+
+
+def test_a_nan_loss_from_finite_weights_is_not_blamed_on_the_rate_alone():
+    with pytest.raises(FloatingPointError, match="labels ignored"):
+        mg.fit(nn.Linear(3, 2), X, classes, loss=nn.CrossEntropyLoss(ignore_index=1), batch_size=1)

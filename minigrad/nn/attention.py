@@ -41,14 +41,12 @@ class MultiheadAttention(Module):
         dtype: Any = None,
         rng: init.Seed = None,
     ) -> None:
-        self.embed_dim, self.num_heads = (
-            count("embed_dim", embed_dim),
-            count("num_heads", num_heads),
-        )
+        self.embed_dim = count("embed_dim", embed_dim)
+        self.num_heads = count("num_heads", num_heads)
         if embed_dim % num_heads:
             raise ValueError(f"embed_dim {embed_dim} does not divide into {num_heads} heads")
         self.dropout, self.batch_first = probability(dropout), batch_first
-        self.rng = init.generator(rng)
+        self.rng = init.own_generator(rng)
         # The weights that make queries, keys and values, one above the other.
         self.in_proj_weight = Value(np.zeros((3 * embed_dim, embed_dim)), dtype=dtype)
         self.in_proj_bias: Any = Value(np.zeros(3 * embed_dim), dtype=dtype) if bias else None

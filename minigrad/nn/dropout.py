@@ -15,7 +15,7 @@ class Dropout(Module):
 
     def __init__(self, p: float = 0.5, *, rng: init.Seed = None) -> None:
         self.p = probability(p)
-        self.rng = init.generator(rng)
+        self.rng = init.own_generator(rng)
 
     def forward(self, x: Tensor) -> Tensor:
         return dropout(x, self.p, self.training, rng=self.rng)

@@ -13,12 +13,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minigrad.engine.value import Value
+from minigrad.ops import noise
 
 #: What every ``rng=`` and ``seed=`` takes: a seed, a NumPy generator, or None.
 Seed: TypeAlias = int | np.random.Generator | None
 
-#: The stream that `manual_seed` sets. `fit` shuffles from it, and a checkpoint holds its state.
-shared = np.random.default_rng()
+#: The stream that `manual_seed` sets. Dropout and `fit` draw from it, and a checkpoint holds it.
+shared = noise.shared()
 _seeded = False
 
 
@@ -41,6 +42,11 @@ def generator(rng: Seed = None) -> np.random.Generator:
     if rng is None and _seeded:  # unseeded, forked processes must not all draw alike
         rng = int(shared.integers(2**63))
     return np.random.default_rng(rng)
+
+
+def own_generator(rng: Seed) -> np.random.Generator | None:
+    """What a layer keeps for later draws. None is `shared`, so that its copies do not draw alike."""
+    return None if rng is None else np.random.default_rng(rng)
 
 
 def default(shape: tuple[int, ...], fan_in: int, dtype: Any = None, rng: Seed = None) -> Value:

@@ -85,6 +85,8 @@ class MLP(Module):
         dtype: Any = None,
         rng: Seed = None,
     ) -> None:
+        if not isinstance(sizes, Iterable):
+            raise TypeError(f"sizes is a list that ends with the outputs, such as [{sizes!r}, 1]")
         widths = [count("the size of a layer", size) for size in (inputs, *sizes)]
         if len(widths) < 2:
             raise ValueError("sizes must end with the number of outputs, but it is empty")

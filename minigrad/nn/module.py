@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from minigrad.engine.modes import Watched, current
-from minigrad.engine.numbers import as_floats
 from minigrad.engine.state import assign
-from minigrad.engine.value import Value, now
+from minigrad.engine.value import Value, now, wrap
+from minigrad.nn.columns import in_order
+from minigrad.nn.contents import ancestors, copied, matched, once, walk
 
 T = TypeVar("T")
-_PLAIN = (int, float, str)
 
 #: PyTorch needs classes of its own for these. Here any Value, list or dict in a module is found.
 Parameter, ModuleList, ModuleDict = Value, list, dict
@@ -35,6 +35,8 @@ class Module(Watched):
 
     training = True
     _buffers: tuple[str, ...] = ()
+    #: The column names under "X" and "y", if `fit` was given DataFrames.
+    _columns: Mapping[str, tuple[str, ...]] = {}
 
     def forward(self, *args: Any, **keywords: Any) -> Any:
         """What a call of this module computes."""
@@ -44,45 +46,55 @@ class Module(Watched):
         tracer = current.get().tracer
         if tracer is not None:
             tracer.watch(self)
+        if self._columns and args:
+            args = (in_order(args[0], self._columns.get("X")), *args[1:])
         began = now()
         result = self.forward(*args, **keywords)
         # A picture uses this note to fold all that the call made into one box.
         out = result[0] if type(result) is tuple and result else result
         if isinstance(out, Value) and out._op is not None and out._order > began:
-            out._calls = (*out._calls, (self, began))
+            out._calls += ((self, began),)
         return result
 
     def register_buffer(self, name: str, data: Any) -> None:
         """Keep a constant in the attribute ``name``: it is saved with the model but not trained."""
-        if data is not None and not isinstance(data, Value):
-            data = Value(data, requires_grad=False)
+        if name not in self._buffers:
+            self._buffers = (*self._buffers, name)
         setattr(self, name, data)
-        self._buffers = (*self._buffers, name)
+
+    def __setattr__(self, name: str, data: Any) -> None:
+        if name in self._buffers and data is not None and not isinstance(data, Value):
+            constant = Value(data, requires_grad=False)
+            # A mask stays boolean: as 0 and 1 it would be added to attention scores.
+            data = wrap(constant._data != 0) if np.asarray(data).dtype == bool else constant
+        super().__setattr__(name, data)
 
     # What it holds
 
     def _find(self, kind: type[T]) -> list[tuple[str, T]]:
         """Each ``kind`` of thing within, under each of its dotted paths."""
-        return [(path, item) for path, item in _walk(self, "", ()) if isinstance(item, kind)]
+        return [(path, item) for path, item in walk(self) if isinstance(item, kind)]
+
+    def _values(self, buffers: bool) -> list[tuple[str, Value]]:
+        """The buffers or the other Values within, each once."""
+        found = list(walk(self))
+        modules = [item for _, item in found if isinstance(item, Module)]
+        held = {id(getattr(m, name, None)) for m in modules for name in m._buffers}
+        return once((p, v) for p, v in found if isinstance(v, Value) and (id(v) in held) == buffers)
 
     def _state(self) -> dict[str, Value]:
         """Parameters and buffers by path. One that is shared is there under each of its paths."""
         state: dict[str, Value] = {}
+        buffers = set(self.buffers())
         for path, value in self._find(Value):
-            if value._op is None and state.setdefault(path, value) is not value:
+            saved = value._op is None or value in buffers
+            if saved and state.setdefault(path, value) is not value:
                 raise ValueError(f"two Values in this model are both named {path!r}")
         return state
 
-    def _leaves(self, buffers: bool) -> list[tuple[str, Value]]:
-        found = list(_walk(self, "", ()))
-        modules = [item for _, item in found if isinstance(item, Module)]
-        held = {id(getattr(m, name, None)) for m in modules for name in m._buffers}
-        leaves = [(path, v) for path, v in found if isinstance(v, Value) and v._op is None]
-        return _once(leaf for leaf in leaves if (id(leaf[1]) in held) == buffers)
-
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module, under the name "", and all those within it, each once."""
-        return _once(self._find(Module))
+        return once(self._find(Module))
 
     def modules(self) -> list[Module]:
         """This module and all those within it, each once."""
@@ -90,16 +102,16 @@ class Module(Watched):
 
     def named_children(self) -> list[tuple[str, Module]]:
         """The modules that this one holds directly, with their names."""
-        inside = _walk(self, "", (), into_modules=False)
+        inside = walk(self, closed=(Module,))
         return [(path, item) for path, item in inside if path and isinstance(item, Module)]
 
     def children(self) -> list[Module]:
         """The modules that this one holds directly, each once."""
-        return [module for _, module in _once(self.named_children())]
+        return [module for _, module in once(self.named_children())]
 
     def named_buffers(self) -> list[tuple[str, Value]]:
         """What `register_buffer` was given, here and in the modules within, with its paths."""
-        return self._leaves(buffers=True)
+        return self._values(buffers=True)
 
     def buffers(self) -> list[Value]:
         """The Values that are saved but not trained."""
@@ -107,17 +119,25 @@ class Module(Watched):
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, after its path, such as ``layers.0.weight``."""
-        return self._leaves(buffers=False)
+        return [(path, v) for path, v in self._values(buffers=False) if v._op is None]
 
     def parameters(self) -> list[Value]:
         """Every leaf Value within that is not a buffer, frozen ones too, each once."""
-        return [value for _, value in self.named_parameters()]
+        named = self._values(buffers=False)
+        leaves = dict.fromkeys(value for _, value in named if value._op is None)
+        for path, value in named:  # a result that forward() kept comes from a layer or a parameter
+            if value.requires_grad and not any(v in leaves or v._calls for v in ancestors(value)):
+                raise ValueError(
+                    f"{path} is computed from a Value, so it would be neither trained nor saved. "
+                    "Do the arithmetic on plain numbers: Value(0.1 * w), not 0.1 * Value(w)."
+                )
+        return list(leaves)
 
     # Changing it
 
     def zero_grad(self) -> None:
         """Forget the gradients. An optimizer's `zero_grad` does it without a search."""
-        for parameter in self.parameters():
+        for _, parameter in self.named_parameters():
             parameter.grad = None
 
     def train(self, mode: bool = True) -> Self:
@@ -146,7 +166,10 @@ class Module(Watched):
 
     def state_dict(self) -> dict[str, np.ndarray[Any, Any]]:
         """Copies of the parameters and buffers, by path."""
-        return copied(self._state())
+        state = self._state()
+        if not set(self.parameters()) <= set(state.values()):
+            raise ValueError("parameters() has Values that are in no attribute, list or dict")
+        return copied(state)
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> None:
         """Take on these numbers, in the model's own dtype: all of them, or on an error none.
@@ -232,33 +255,6 @@ class Sequential(Module):
         setattr(self, self._names[index], layer)
 
 
-def _walk(
-    item: Any, path: str, above: tuple[int, ...], into_modules: bool = True
-) -> Iterator[tuple[str, Any]]:
-    """``item`` and all that it holds, with their paths. A link back to a holder is not followed."""
-    if id(item) in above:
-        return
-    yield path, item
-    members: Iterable[tuple[Any, Any]] = ()
-    if isinstance(item, Module) and (into_modules or not above):
-        members = vars(item).items()
-    elif isinstance(item, dict):
-        members = item.items()
-    elif isinstance(item, (list, tuple)):
-        members = enumerate(item)
-    for key, member in members:
-        if not isinstance(member, _PLAIN):
-            name = f"{path}.{key}" if path else str(key)
-            yield from _walk(member, name, (*above, id(item)), into_modules)
-
-
-def _once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
-    first: dict[int, tuple[str, T]] = {}
-    for name, item in named:
-        first.setdefault(id(item), (name, item))
-    return list(first.values())
-
-
 def _outline(module: Module, above: tuple[Module, ...]) -> str:
     if module in above:
         return "..."
@@ -268,37 +264,3 @@ def _outline(module: Module, above: tuple[Module, ...]) -> str:
     if children:
         inside = f"\n{textwrap.indent(inside, '  ')}\n"
     return f"{type(module).__name__}({inside})"
-
-
-def copied(state: Mapping[str, Value]) -> dict[str, np.ndarray[Any, Any]]:
-    """The numbers of these Values, as arrays in C order, which is all that safetensors writes."""
-    return {name: np.array(value._numbers(), order="C") for name, value in state.items()}
-
-
-def matched(
-    state: Mapping[str, Value], given: Mapping[str, Any], strict: bool = True
-) -> dict[Value, Any]:
-    """The new numbers for each Value in ``state``, or an error that lists all that does not fit."""
-    new: dict[Value, Any] = {}
-    problems = []
-    for name, value in state.items():
-        if name not in given:
-            continue
-        source = given[name]
-        numbers = source._numbers() if isinstance(source, Value) else as_floats(source)
-        with np.errstate(over="ignore"):
-            cast = as_floats(numbers, value.dtype)
-        if cast.shape != value.shape:
-            problems.append(f"{name} has shape {cast.shape}, but {value.shape} is needed")
-        elif np.any(np.isinf(cast) != np.isinf(numbers)):
-            problems.append(f"{name} has numbers too large for {value.dtype}")
-        elif value in new and not np.array_equal(new[value], cast, equal_nan=True):
-            problems.append(f"{name} is shared, but is given different numbers under its names")
-        new[value] = cast
-    if strict:
-        problems += [f"{name} is missing" for name, value in state.items() if value not in new]
-        problems += [f"{name} is not expected" for name in given if name not in state]
-    if problems:
-        more = f"; and {len(problems) - 8} more" if len(problems) > 8 else ""
-        raise ValueError(f"nothing was loaded: {'; '.join(problems[:8])}{more}")
-    return new

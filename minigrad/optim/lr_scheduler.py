@@ -8,7 +8,7 @@ import numpy as np
 
 from minigrad.engine.value import Value
 from minigrad.nn.checks import amount, count
-from minigrad.nn.module import matched
+from minigrad.nn.contents import matched
 from minigrad.optim.optimizer import Optimizer
 
 
@@ -93,3 +93,16 @@ class CosineAnnealingLR(LRScheduler):
     def rate(self, epoch: int) -> float:
         left = (1 + math.cos(math.pi * epoch / self.T_max)) / 2
         return self.eta_min + (self.base_lr - self.eta_min) * left
+
+
+def optimizer_of(optimizer: Any, schedule: Any) -> Optimizer | None:
+    """The optimizer that these two arguments name, either of which may be None."""
+    if not isinstance(optimizer, Optimizer | None):
+        raise TypeError(f"expected an optimizer, such as optim.SGD(params), not {optimizer!r}")
+    if schedule is None:
+        return optimizer
+    if not isinstance(schedule, LRScheduler):
+        raise TypeError(f"expected a schedule, such as an optim.StepLR, not {schedule!r}")
+    if optimizer not in (None, schedule.optimizer):
+        raise ValueError("the schedule belongs to another optimizer")
+    return schedule.optimizer

@@ -1,6 +1,7 @@
 """What all optimizers share: parameters, a learning rate, and state for each parameter."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -9,7 +10,8 @@ from minigrad.engine.modes import NORMAL, Watched, current
 from minigrad.engine.state import assign
 from minigrad.engine.value import Value, wrap
 from minigrad.nn.checks import amount
-from minigrad.nn.module import Module, copied, matched
+from minigrad.nn.contents import copied, matched
+from minigrad.nn.module import Module
 from minigrad.nn.utils import clipped
 from minigrad.ops.op import Tensor
 
@@ -65,7 +67,11 @@ class Optimizer(Watched):
         """Move each parameter that has a gradient."""
         if current.get() is not NORMAL:
             self.params[0]._look("an optimizer's step()")
-        self.apply([p._grad for p in self.params], self.lr, Value._numbers)
+        if self.update.__module__ == "minigrad.optim.methods":
+            self.apply([p._grad for p in self.params], self.lr, Value._numbers)
+        else:  # your formula may say `p -= lr * g`, so it gets arrays that can be written to
+            grads = [None if p._grad is None else p.grad for p in self.params]
+            self.apply(grads, self.lr, attrgetter("data"))
 
     def apply(self, grads: Sequence[Tensor], lr: Tensor, read: Read) -> None:
         """One update from these gradients, one for each parameter. None leaves a parameter be."""
@@ -134,6 +140,8 @@ def _distinct_leaves(params: Iterable[Value]) -> list[Value]:
         raise TypeError("an optimizer takes a list of Values, such as [w] or model.parameters()")
     params = list(params)
     for p in params:
+        if isinstance(p, dict):
+            raise TypeError("there are no parameter groups: use one optimizer for each")
         if not isinstance(p, Value):
             raise TypeError(f"an optimizer takes a list of Values, but got a {type(p).__name__}")
         if p._op is not None:

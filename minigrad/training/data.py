@@ -6,25 +6,49 @@ import numpy as np
 
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.value import Value
+from minigrad.nn.columns import column_names, in_order
+from minigrad.nn.module import Module
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
 
-def checked_rows(X: Any, y: Any, dtype: Any, which: str = "") -> tuple[Array, Array]:
+def columns_for(model: Module, X: Any, y: Any) -> dict[str, tuple[str, ...]]:
+    """The columns to train on: in the order that the model knows, unless they are new to it."""
+    columns = dict(model._columns)
+    for which, names in ("X", column_names(X)), ("y", column_names(y)):
+        if names and set(names) != set(columns.get(which, ())):
+            columns[which] = names
+    return columns
+
+
+def checked_rows(
+    X: Any, y: Any, columns: dict[str, tuple[str, ...]], dtype: Any, which: str = ""
+) -> tuple[Array, Array]:
     """Inputs and targets as finite arrays with equally many rows."""
-    X, y = table(X, dtype, f"{which}X"), table(y, dtype, f"{which}y")
+    X = _table(in_order(X, columns.get("X")), dtype, f"{which}X")
+    y = _table(in_order(y, columns.get("y")), dtype, f"{which}y")
     if len(X) != len(y):
         raise ValueError(f"{which}X has {len(X)} rows, but {which}y has {len(y)}")
     return X, y
 
 
-def table(data: Any, dtype: Any, name: str) -> Array:
-    """``data`` as whole numbers, or else in ``dtype``. Yours is not copied if it is so already."""
+def _table(data: Any, dtype: Any, name: str) -> Array:
+    try:
+        return _array(data, dtype, name)
+    except (TypeError, ValueError) as error:
+        problem = error
+    for column in column_names(data):  # say which one is at fault
+        _array(data[column], dtype, f"the column {column!r} of {name}")
+    raise problem
+
+
+def _array(data: Any, dtype: Any, name: str) -> Array:
+    """``data`` in int64, or else in ``dtype``. Yours is not copied if it is so already."""
     if isinstance(data, Value):
         data = data._numbers()
+    ready = type(data) is np.ndarray and data.dtype in (dtype, np.int64)
     try:
         with np.errstate(over="ignore"):
-            ready = type(data) is np.ndarray and (data.dtype == dtype or data.dtype.kind in "iu")
             array = data if ready else as_floats(data, dtype)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: {error}") from None
@@ -32,11 +56,11 @@ def table(data: Any, dtype: Any, name: str) -> Array:
         raise ValueError(f"{name} must have a row for each example, but is one number")
     if not array.size:
         raise ValueError(f"{name} is empty: its shape is {array.shape}")
-    if not ready and (given := np.asarray(data)).dtype.kind in "iu":
-        array = given  # class labels and token numbers stay whole
     if not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0, 0]
         raise ValueError(f"{name} holds NaN or infinity (as {array.dtype}), first in row {row}")
+    if not ready and (given := np.asarray(data)).dtype.kind in "iu" and given.max() < 2**63:
+        array = given.astype(np.int64)  # labels stay whole, but in uint8, x * x would wrap around
     return np.ascontiguousarray(array)
 
 

@@ -23,13 +23,24 @@ class Snapshots:
     def __init__(self, model: Module, optimizer: Optimizer) -> None:
         every = [*model._state().values(), *optimizer.params, *optimizer._state().values()]
         self.values = list(dict.fromkeys(every))
+        # A layer of your own may put a new Value in a buffer's place.
+        self.buffers = [(module, name) for module in model.modules() for name in module._buffers]
 
     def take(self) -> Snapshot:
-        return [v._data if v._lent is None else v._numbers() for v in self.values]
+        taken = [v._data if v._lent is None else v._numbers() for v in self.values]
+        for module, name in self.buffers:
+            buffer = getattr(module, name)
+            taken.append((buffer, None if buffer is None else buffer._numbers()))
+        return taken
 
     def restore(self, snapshot: Snapshot) -> None:
-        for value, numbers in zip(self.values, snapshot, strict=True):
-            assign(value, numbers)
+        taken = iter(snapshot)
+        for value in self.values:
+            assign(value, next(taken))
+        for (module, name), (buffer, numbers) in zip(self.buffers, taken, strict=True):
+            setattr(module, name, buffer)
+            if buffer is not None:
+                assign(buffer, numbers)
 
 
 class Divergence:
@@ -43,13 +54,23 @@ class Divergence:
             raise ValueError("the model's weights hold NaN or infinity before training")
 
     def _weights_finite(self) -> bool:
-        trained = (p._numbers() for p in self.optimizer.params if p.requires_grad)
-        return all(np.isfinite(numbers).all() for numbers in trained)
+        for p in self.optimizer.params:
+            numbers = p._numbers()
+            if p.requires_grad and np.count_nonzero(np.isfinite(numbers)) < numbers.size:
+                return False
+        return True
 
     def check(self, epoch: int, start: Snapshot, loss: float, score: float) -> None:
         """Judge an epoch that began with the weights ``start``."""
         if not (math.isfinite(loss + score) and loss <= self.limit and self._weights_finite()):
+            finite = self._weights_finite()
             self.state.restore(self.sound)
+            if math.isnan(loss) and finite:
+                raise FloatingPointError(
+                    f"the loss of a batch in epoch {epoch} is NaN, though the weights are finite. "
+                    "Are all of its labels ignored? If not, try mg.diagnose(loss) or a lower "
+                    "learning rate. The weights are back where they last did well."
+                )
             raise FloatingPointError(
                 f"training diverged in epoch {epoch}, with a loss of {loss:.3g}. Try a lower "
                 f"learning rate, such as lr={self.optimizer.lr / 10:g}, or scale the data. The "

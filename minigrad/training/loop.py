@@ -16,11 +16,12 @@ from minigrad.nn.checks import count
 from minigrad.nn.module import Module
 from minigrad.ops.losses import mse_loss
 from minigrad.optim import Adam, LRScheduler, Optimizer
-from minigrad.training.data import Array, batches, checked_rows
+from minigrad.optim.lr_scheduler import optimizer_of
+from minigrad.training.data import Array, batches, checked_rows, columns_for
 from minigrad.training.guards import Divergence, EarlyStopping, Snapshots
 from minigrad.training.history import History
 from minigrad.training.progress import Progress
-from minigrad.training.steps import Objective, objective_of, safe_to_compile, steps_for
+from minigrad.training.steps import Objective, all_ours, objective_of, steps_for
 
 #: These layers score as they train. Switching their mode would make a compiled step check itself.
 _WITHOUT_MODES = ("minigrad.nn.linear", "minigrad.nn.activations", "minigrad.models")
@@ -69,11 +70,12 @@ def fit(
     """
     optimizer = _optimizer_for(model, optimizer, schedule)
     epochs, batch_size = count("epochs", epochs, 0), count("batch_size", batch_size)
-    X, y = checked_rows(X, y, optimizer.params[0].dtype)
+    columns, dtype = columns_for(model, X, y), optimizer.params[0].dtype
+    X, y = checked_rows(X, y, columns, dtype)
     if validation is not None:
         if not isinstance(validation, tuple | list) or len(validation) != 2:
             raise TypeError("validation is a pair (X, y)")
-        validation = checked_rows(*validation, optimizer.params[0].dtype, "the validation ")
+        validation = checked_rows(*validation, columns, dtype, "the validation ")
     if lr is not None:
         if schedule is not None:
             raise ValueError("the schedule sets the rate: give lr to its optimizer instead")
@@ -84,10 +86,11 @@ def fit(
     modal = [m for m in modules if type(m).__module__ not in _WITHOUT_MODES]
     needs_two = any(hasattr(m, "running_var") for m in modules)  # one row has no variance
     cuts = batches(len(X), batch_size, 2 if needs_two else 1)
-    objective = objective_of(model, loss)
-    may_compile = callback is None and safe_to_compile(model, loss, optimizer)
+    ours = all_ours(model, loss, optimizer)
+    objective = objective_of(model, loss, optimizer, trusted=ours)
+    may_compile = ours and callback is None
     steps = steps_for([c.stop - c.start for c in cuts], epochs, objective, optimizer, may_compile)
-    score = measure or partial(_mean_loss, objective, batch_size)
+    score = measure or partial(_mean_loss, objective, batch_size, shuffle)
 
     history = History("loss" if measure is None else "error")
     state = Snapshots(model, optimizer)
@@ -113,7 +116,7 @@ def fit(
                 bar.show(done)
         return total / len(X)
 
-    with _training(model, optimizer, clip_norm), closing(bar), np.errstate(all="ignore"):
+    with _training(model, optimizer, clip_norm, columns), closing(bar), np.errstate(all="ignore"):
         for epoch in range(1, epochs + 1):
             start = state.take()
             try:
@@ -141,12 +144,7 @@ def _optimizer_for(
     if not isinstance(model, Module):
         raise TypeError(f"fit trains an nn.Module, not {type(model).__name__}")
     parameters = model.parameters()
-    if optimizer is None:
-        optimizer = Adam(parameters) if schedule is None else schedule.optimizer
-    if not isinstance(optimizer, Optimizer):
-        raise TypeError(f"expected an optimizer, such as optim.SGD(params), not {optimizer!r}")
-    if schedule is not None and schedule.optimizer is not optimizer:
-        raise ValueError("the schedule belongs to another optimizer")
+    optimizer = optimizer_of(optimizer, schedule) or Adam(parameters)
     trained = [p for p in optimizer.params if p.requires_grad]
     if set(parameters).isdisjoint(trained):
         raise ValueError("the optimizer holds no trainable parameter of this model")
@@ -154,15 +152,24 @@ def _optimizer_for(
 
 
 @contextmanager
-def _training(model: Module, optimizer: Optimizer, clip_norm: float | None) -> Iterator[None]:
+def _training(
+    model: Module, optimizer: Optimizer, clip_norm: float | None, columns: Any
+) -> Iterator[None]:
     """Set the model and the optimizer up for a run, and put them back after it."""
     modes, clipping = [(m, m.training) for m in model.modules()], optimizer.clip_norm
     if clip_norm is not None:
         optimizer.clip_norm = clip_norm
     if not model.training:  # otherwise a layer that was put in eval mode stays there
         model.train()
+    known = model._columns
+    if columns:
+        model._columns = columns
     try:
         yield
+    except Exception:
+        if known:  # the table may have been the wrong one
+            model._columns = known
+        raise
     finally:
         for module, mode in modes:
             module.training = mode
@@ -182,7 +189,9 @@ def _scored(modules: list[Module], score: Callable[..., float], X: Array, y: Arr
     return result
 
 
-def _mean_loss(objective: Objective, batch_size: int, X: Array, y: Array) -> float:
-    cuts = batches(len(X), batch_size)
+def _mean_loss(objective: Objective, batch_size: int, shuffle: bool, X: Array, y: Array) -> float:
+    # Mixed as in training: class weights do nothing in a batch of one class.
+    order = np.random.default_rng(0).permutation(len(X)) if shuffle else np.arange(len(X))
+    parts = [order[cut] for cut in batches(len(X), batch_size)]
     with no_grad():
-        return sum(len(y[cut]) * float(objective(X[cut], y[cut])._data) for cut in cuts) / len(X)
+        return sum(len(rows) * float(objective(X[rows], y[rows])._data) for rows in parts) / len(X)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from minigrad.engine.modes import NORMAL, current
-from minigrad.engine.value import Value
+from minigrad.engine.value import Value, now
 from minigrad.nn.module import Module
 from minigrad.ops.op import Op
 from minigrad.optim import Optimizer
 from minigrad.training.data import Array
+from minigrad.training.mistakes import refuse_broadcast, refuse_strays
 
 #: From a batch of inputs and targets to its loss.
 Objective: TypeAlias = Callable[[Array, Array], Value]
@@ -21,13 +22,26 @@ WORTH_COMPILING = 50
 _OURS = ("minigrad.ops.", "minigrad.nn.", "minigrad.optim.", "minigrad.models")
 
 
-def objective_of(model: Module, loss: Callable[..., Any]) -> Objective:
+def objective_of(
+    model: Module, loss: Callable[..., Any], optimizer: Optimizer, trusted: bool
+) -> Objective:
+    """Unless the code is ``trusted``, its first graph is searched for slips."""
+    if not callable(loss) or isinstance(loss, type):
+        raise TypeError(f"loss is a function, such as mg.l1_loss or nn.L1Loss(), not {loss!r}")
+
     def objective(x: Array, y: Array) -> Value:
-        result = loss(model(x), y)
+        nonlocal trusted
+        began = now()
+        output = model(x)
+        result = loss(output, y)
         if not isinstance(result, Value):
             raise TypeError(f"the loss must return a Value, not {type(result).__name__}")
         if result.ndim:
             raise ValueError(f"the loss must be one number, but has shape {result.shape}")
+        if not trusted and isinstance(output, Value):
+            refuse_strays(output, {*model._state().values(), *optimizer.params}, began)
+            refuse_broadcast(result, output.shape, y.shape)
+            trusted = True
         return result
 
     return objective
@@ -46,7 +60,7 @@ def steps_for(
         return loss
 
     frequent = {size for size, n in Counter(sizes).items() if n * epochs >= WORTH_COMPILING}
-    if not (may_compile and frequent):
+    if not (may_compile and frequent and current.get() is NORMAL):
         return [eager] * len(sizes)
     from minigrad.compiler.function import jit
 
@@ -54,11 +68,14 @@ def steps_for(
     return [compiled if size in frequent else eager for size in sizes]
 
 
-def safe_to_compile(model: Module, loss: Callable[..., Any], optimizer: Optimizer) -> bool:
+def all_ours(model: Module, loss: Callable[..., Any], optimizer: Optimizer) -> bool:
     """Whether a step runs only our own code. Yours may count, print or branch on every call."""
-    parts = [loss, optimizer, *(part for _, part in model._find(object) if callable(part))]
+    held = [part for _, part in model._find(object)]
+    if any(isinstance(part, Value) and part._op for part in held):  # we keep no results of ops
+        return False
+    parts = [loss, optimizer, *filter(callable, held)]
     parts += filter(callable, vars(optimizer).values())
-    return current.get() is NORMAL and all(map(_is_ours, parts))
+    return all(map(_is_ours, parts))
 
 
 def _is_ours(part: Any) -> bool:
