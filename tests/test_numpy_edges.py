@@ -46,7 +46,7 @@ def test_parameters_have_numpys_names_and_defaults(theirs, ours):
         lambda x: np.cumprod(np.array([1e-300, 1, 1e200, 1e200]) * x),
         lambda x: np.roll(x, np.array(1)),
         lambda x: np.sort(x, stable=True),
-        lambda x: np.concatenate([x, x], casting="same_kind"),
+        lambda x: np.take(x, [1, 0], None, None, "raise"),
         lambda x: np.add.accumulate(x) + np.multiply.accumulate(x),
         lambda x: x.reshape(2, 2).flatten("F") * x.cumprod() * x.take(x.argsort()),
         lambda x: x[(x > 0).nonzero()] * x.reshape(2, 2).trace(),
