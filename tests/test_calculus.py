@@ -73,6 +73,11 @@ def test_nested_arguments_and_aux():
     assert_array_equal(slopes["more"][0].b, np.zeros(2, np.float32), strict=True)
 
 
+def test_a_plain_array_in_aux_stays_plain_when_compiled():
+    compiled = mg.jit(mg.grad(lambda w, n: (w * w, n), has_aux=True))
+    assert_array_equal(compiled(mg.constant(1.0), np.arange(2))[1], np.arange(2), strict=True)
+
+
 def test_results_are_the_callers_own():
     a, b = mg.grad(lambda a, b: (a + b).sum(), (0, 1))(np.ones(5000), np.ones(5000))
     a[:] = 7

@@ -76,9 +76,7 @@ class _Pass:
             if not isinstance(self.output, tuple | list) or len(self.output) != 2:
                 raise TypeError("with has_aux=True the function must return a pair (result, aux)")
             self.output, aux = self.output
-            self.aux = trees.mapped(
-                lambda x: _result(x, as_value) if isinstance(x, Value) else x, aux
-            )
+            self.aux = trees.mapped(lambda x: x if _is_plain(x) else _result(x, as_value), aux)
         if self.output is None:
             raise TypeError("the function to differentiate returned None")
         self.output = trees.mapped(lambda y: _result(y, True), self.output)

@@ -159,6 +159,13 @@ def _for_each(logits: Tensor, weight: Tensor, name: str) -> Tensor:
         ) from None
 
 
+def _check_signs(target: Tensor) -> None:
+    valid = np.asarray(np.abs(target) == 1)
+    if not valid.all():
+        wrong = np.asarray(target)[~valid][0]
+        raise ValueError(f"hinge targets are -1 or 1, but got {wrong}: for 0 and 1, pass 2 * y - 1")
+
+
 @elementwise(
     lambda g, out, score, target, margin: gate(-g * target, out > 0),
     lambda g, out, score, target, margin: gate(-g * score, out > 0),
@@ -169,10 +176,7 @@ def _for_each(logits: Tensor, weight: Tensor, name: str) -> Tensor:
     ),
 )
 def _hinge(score: Tensor, target: Tensor, margin: float) -> Tensor:
-    valid = np.asarray(np.abs(target) == 1)
-    if not valid.all():
-        wrong = np.asarray(target)[~valid][0]
-        raise ValueError(f"hinge targets are -1 or 1, but got {wrong}: for 0 and 1, pass 2 * y - 1")
+    _check_signs(target)
     return np.maximum(margin - target * score, 0)
 
 
