@@ -254,6 +254,7 @@ def test_a_notebook_gets_an_svg_that_fits():
         ({"max_nodes": 10**6}, "4 to 1,000"),
         ({"max_nodes": "9"}, "4 to 1,000"),
         ({"time_limit": 0}, "seconds"),
+        ({"time_limit": None}, "seconds"),
         ({"unfold": "encoder"}, "without modules"),
         ({"focus": Value(1.0)}, "does not depend"),
         ({"view": "units"}, "dense layers"),

@@ -218,8 +218,9 @@ def test_units_show_one_row_of_a_batch():
     delta = (net.predict(X).ravel() - y) / 2  # the loss is a mean over two rows
     unit = shown(mg.draw(net.loss(X, y), view="units", row=1))[-1]
     assert parsed(unit[-1].removeprefix("δ = ")) == pytest.approx(delta[1], rel=6e-3)
-    with pytest.raises(ValueError, match="row=2 is not in this batch of 2"):
-        mg.draw(net.loss(X, y), view="units", row=2)
+    for row in 2, 0.5:
+        with pytest.raises(ValueError, match=f"row={row} is not in this batch of 2"):
+            mg.draw(net.loss(X, y), view="units", row=row)
 
 
 def test_units_refuse_a_large_network():

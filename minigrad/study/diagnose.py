@@ -71,11 +71,11 @@ class Diagnosis:
         dying = any(dead.are_many for dead in self.dead)
         return not (self.fault or self.exploding or self.vanishing or dying)
 
-    def draw(self, **options: Any) -> Picture:
-        """The picture of this backward pass, in which a faulty op is marked."""
+    def draw(self) -> Picture:
+        """The picture of this backward pass, with a faulty op marked. `mg.draw` has the options."""
         from minigrad.study.draw import Picture
 
-        return Picture(self.record, **options)
+        return Picture(self.record)
 
     def report(self, lines: bool = True) -> str:
         """The findings as text. ``lines=False`` leaves out the lines of your program."""

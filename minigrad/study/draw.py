@@ -104,7 +104,7 @@ class Picture:
             raise ValueError(f'view is "graph", "layers" or "units", not {view!r}')
         if max_nodes is not None and max_nodes not in range(4, MOST_NODES + 1):
             raise ValueError(f"max_nodes is a whole number from 4 to 1,000, not {max_nodes!r}")
-        if not 0 < time_limit <= 86_400:
+        if not (isinstance(time_limit, int | float) and 0 < time_limit <= 86_400):
             raise ValueError(f"time_limit is in seconds, up to a day, not {time_limit!r}")
         self.time_limit = time_limit
         fault = None if blanks else first_fault(record)

@@ -247,7 +247,7 @@ def _card(sheet: Sheet, link: Link) -> str:
         rule += "".join(f"\n{shape_text(a)} → {shape_text(b)}" for a, b in edge.summed)
     name += edge.which if edge else ""
     mark = wording.step_mark(scene, link.result.face)
-    room = _room(sheet, f"{mark} {edge.name if edge else name}")
+    room = _room(sheet, edge.name.text if edge else name)
     rows = [
         cell(wrapped(f"{mark} {name}", room), ink=BLUE, port="h"),
         cell(wrapped(rule, room, 6), f"{link.key}-rule", ink=BLUE),

@@ -36,7 +36,7 @@ class Network:
         if not layers or any(a.out is not b.inputs for a, b in pairwise(layers)):
             raise ValueError(
                 'view="units" needs a chain of dense layers, made with mg.linear, nn.Linear or '
-                "x @ W + b, with at most an activation between one and the next"
+                "x @ W + b, with at most one op, such as tanh or relu, between one and the next"
             )
         self.columns = [layers[0].inputs, *(layer.out for layer in layers)]
         self.widths = [column.shape[-1] for column in self.columns]
@@ -46,16 +46,16 @@ class Network:
                 f"network is {clipped('-'.join(map(str, self.widths)), 40)}: use the default view"
             )
         self.rows = int(np.prod(layers[0].inputs.shape[:-1]))
-        if not 0 <= row < self.rows:
-            raise ValueError(f"row={row} is not in this batch of {self.rows}")
-        self.row = row
+        if row not in range(self.rows):
+            raise ValueError(f"row={row!r} is not in this batch of {self.rows}")
+        self.row = int(row)
 
     def at(self, array: Any, unit: int) -> Any:
         return array.reshape(self.rows, -1)[self.row, unit]
 
     def name(self, column: int, unit: int) -> str:
         variable = self.columns[column]
-        usual = "x" if column == 0 else "y" if column == len(self.layers) else f"h{column}"
+        usual = "x" if column == 0 else "out" if column == len(self.layers) else f"h{column}"
         return f"{usual if variable.generated else clipped(variable.name, 9)}[{unit}]"
 
     def delta(self, column: int, unit: int) -> Any:
