@@ -34,9 +34,7 @@ def by_hand(p, bias_gradient):
     }
 
 
-print(
-    "Summing delta over the units as well as the rows gives all of a layer's biases one gradient."
-)
+print("Summing delta over units as well as rows gives all of a layer's biases one gradient.")
 print("The network still learns a little, so the slip is easy to miss:\n")
 slipped = by_hand(parameters, lambda delta: np.full(delta.shape[1], delta.sum()))
 try:

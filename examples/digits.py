@@ -1,6 +1,6 @@
 """Read scikit-learn's handwritten digits with a convolutional network.
 
-Writes out/digits_mistakes.png, out/digits_loss.png and out/digits_backward.png.
+python examples/digits.py    (needs matplotlib and scikit-learn)
 """
 
 import sys
@@ -73,3 +73,4 @@ figure.savefig(out / "digits_mistakes.png", dpi=150)
 x, labels = mg.constant(test_x[hardest[:32]]), mg.constant(test_y[hardest[:32]])
 loss = mg.cross_entropy(model(x), labels)
 mg.draw(loss).save(out / "digits_backward.png")
+print("Saved out/digits_mistakes.png, out/digits_loss.png and out/digits_backward.png")

@@ -3,7 +3,7 @@
 Backpropagation through time needs no code of its own: the loop builds one graph in which the same
 weights occur at every step, and the backward pass adds up what each step sends them.
 
-Writes out/recurrent_backward.png and out/recurrent_gradients.png.
+python examples/recurrent.py    (needs matplotlib)
 """
 
 import sys
@@ -72,3 +72,4 @@ ax.set(title="How far back the gradient reaches", xlabel="time step")
 ax.set_ylabel("size of ∂E/∂h, relative to the last step")
 ax.legend(frameon=False)
 figure.savefig(out / "recurrent_gradients.png", dpi=150)
+print("Saved out/recurrent_backward.png and out/recurrent_gradients.png")

@@ -1,7 +1,9 @@
 """A small transformer that learns to write two-sentence stories, one character at a time.
 
 The second sentence repeats the names and the gift of the first. To get it right, the model must
-look back, and out/transformer_attention.png shows where. Also writes out/transformer_loss.png.
+look back, and out/transformer_attention.png shows where.
+
+python examples/transformer.py    (needs matplotlib)
 """
 
 import itertools
@@ -115,3 +117,4 @@ ax.set_yticks(range(len(text)), list(text), family="monospace", size=9)
 ax.set(xlabel="the character looked at", ylabel="the character to predict")
 ax.set_title("Attention in the last block on an unseen story (strongest head)")
 figure.savefig(out / "transformer_attention.png", dpi=130)
+print("Saved out/transformer_attention.png and out/transformer_loss.png")
