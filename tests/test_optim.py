@@ -171,3 +171,16 @@ def test_schedules(library, name, settings, expected):
 def test_bad_settings_are_named(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+def test_a_schedule_cannot_be_stepped_in_compiled_code_where_it_would_run_once():
+    w = Value(1.0)
+    schedule = optim.StepLR(optim.SGD([w], 1), 1)
+
+    def loss(x):
+        schedule.step()
+        return w * x
+
+    with pytest.raises(TypeError, match="schedule"):
+        mg.jit(loss, optimizer=schedule.optimizer)(1.0)
+    assert schedule.optimizer.lr == 1

@@ -38,6 +38,7 @@ class LRScheduler:
 
     def step(self) -> None:
         """Set the rate for the next epoch."""
+        self.optimizer.params[0]._look("a scheduler's step()")  # compiled, it would run only once
         self.optimizer.lr = self.rate(self.last_epoch + 1)
         self.last_epoch += 1
 
