@@ -129,7 +129,7 @@ class FeedForwardNetwork(MLP):
         o = self(self._rows(X))
         if not o.size:
             raise ValueError("X is empty, so there is no mean error")
-        y = in_order(y, self._columns.get("y"))
+        y = in_order(y, self._column_names.get("y"))
         o, t = paired(o, as_input(y, o.dtype))
         if not isinstance(y, Value):
             t.named("t")
@@ -138,7 +138,7 @@ class FeedForwardNetwork(MLP):
 
     def predict(self, X: Any) -> np.ndarray[Any, Any]:
         """The outputs, as an array with one row for each row of ``X``."""
-        X = in_order(self._rows(X), self._columns.get("X"))
+        X = in_order(self._rows(X), self._column_names.get("X"))
         if type(X) is not np.ndarray:
             X = as_input(X, self.layers[0].weight.dtype)._numbers()
         if X.ndim < 2 or len(X) <= _AT_ONCE:
@@ -148,7 +148,7 @@ class FeedForwardNetwork(MLP):
 
     def evaluate(self, X: Any, y: Any) -> float:
         """The sum of the squared errors."""
-        outputs, y = self.predict(X), in_order(y, self._columns.get("y"))
+        outputs, y = self.predict(X), in_order(y, self._column_names.get("y"))
         o, t = paired(outputs, as_input(y, outputs.dtype)._numbers())
         error = o - t
         return float(np.vdot(error, error))

@@ -42,8 +42,8 @@ def save(
     parts = _parts(model, optimizer, schedule, rng)
     tensors = model.state_dict()
     metadata = {"minigrad.version": FORMAT_VERSION}
-    if model._columns:
-        metadata["minigrad.columns"] = json.dumps(model._columns)
+    if model._column_names:
+        metadata["minigrad.columns"] = json.dumps(model._column_names)
     for name, part in parts.items():
         tensors |= {f"{name}/{key}": array for key, array in part.state_dict().items()}
         metadata[f"minigrad.{name}"] = _identity(part, model)
@@ -84,7 +84,7 @@ def load(
         new = matched(model._state(), tensors, strict)
         changes: list[Callable[[], None]] = [partial(assign, *pair) for pair in new.items()]
         if strict and "minigrad.columns" in metadata:
-            changes.append(partial(setattr, model, "_columns", _columns(metadata)))
+            changes.append(partial(setattr, model, "_column_names", _columns(metadata)))
         for name, part in parts.items():
             saved, given = metadata.get(f"minigrad.{name}"), _identity(part, model)
             if saved != given:

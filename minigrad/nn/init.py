@@ -45,7 +45,7 @@ def generator(rng: Seed = None) -> np.random.Generator:
 
 
 def own_generator(rng: Seed) -> np.random.Generator | None:
-    """What a layer keeps for later draws. None is `shared`, so that its copies do not draw alike."""
+    """What a layer keeps for later draws. None is `shared`, so that copies do not draw alike."""
     return None if rng is None else np.random.default_rng(rng)
 
 

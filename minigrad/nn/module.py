@@ -36,7 +36,7 @@ class Module(Watched):
     training = True
     _buffers: tuple[str, ...] = ()
     #: The column names under "X" and "y", if `fit` was given DataFrames.
-    _columns: Mapping[str, tuple[str, ...]] = {}
+    _column_names: Mapping[str, tuple[str, ...]] = {}
 
     def forward(self, *args: Any, **keywords: Any) -> Any:
         """What a call of this module computes."""
@@ -46,8 +46,8 @@ class Module(Watched):
         tracer = current.get().tracer
         if tracer is not None:
             tracer.watch(self)
-        if self._columns and args:
-            args = (in_order(args[0], self._columns.get("X")), *args[1:])
+        if self._column_names and args:
+            args = (in_order(args[0], self._column_names.get("X")), *args[1:])
         began = now()
         result = self.forward(*args, **keywords)
         # A picture uses this note to fold all that the call made into one box.
@@ -75,7 +75,7 @@ class Module(Watched):
         """Each ``kind`` of thing within, under each of its dotted paths."""
         return [(path, item) for path, item in walk(self) if isinstance(item, kind)]
 
-    def _values(self, buffers: bool) -> list[tuple[str, Value]]:
+    def _values_within(self, buffers: bool) -> list[tuple[str, Value]]:
         """The buffers or the other Values within, each once."""
         found = list(walk(self))
         modules = [item for _, item in found if isinstance(item, Module)]
@@ -111,7 +111,7 @@ class Module(Watched):
 
     def named_buffers(self) -> list[tuple[str, Value]]:
         """What `register_buffer` was given, here and in the modules within, with its paths."""
-        return self._values(buffers=True)
+        return self._values_within(buffers=True)
 
     def buffers(self) -> list[Value]:
         """The Values that are saved but not trained."""
@@ -119,11 +119,11 @@ class Module(Watched):
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, after its path, such as ``layers.0.weight``."""
-        return [(path, v) for path, v in self._values(buffers=False) if v._op is None]
+        return [(path, v) for path, v in self._values_within(buffers=False) if v._op is None]
 
     def parameters(self) -> list[Value]:
         """Every leaf Value within that is not a buffer, frozen ones too, each once."""
-        named = self._values(buffers=False)
+        named = self._values_within(buffers=False)
         leaves = dict.fromkeys(value for _, value in named if value._op is None)
         for path, value in named:  # a result that forward() kept comes from a layer or a parameter
             if value.requires_grad and not any(v in leaves or v._calls for v in ancestors(value)):

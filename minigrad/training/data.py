@@ -14,7 +14,7 @@ Array: TypeAlias = np.ndarray[Any, Any]
 
 def columns_for(model: Module, X: Any, y: Any) -> dict[str, tuple[str, ...]]:
     """The columns to train on: in the order that the model knows, unless they are new to it."""
-    columns = dict(model._columns)
+    columns = dict(model._column_names)
     for which, names in ("X", column_names(X)), ("y", column_names(y)):
         if names and set(names) != set(columns.get(which, ())):
             columns[which] = names

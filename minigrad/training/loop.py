@@ -161,14 +161,14 @@ def _training(
         optimizer.clip_norm = clip_norm
     if not model.training:  # otherwise a layer that was put in eval mode stays there
         model.train()
-    known = model._columns
+    known = model._column_names
     if columns:
-        model._columns = columns
+        model._column_names = columns
     try:
         yield
     except Exception:
         if known:  # the table may have been the wrong one
-            model._columns = known
+            model._column_names = known
         raise
     finally:
         for module, mode in modes:
