@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from compiling import assert_same, check_samples
 from numpy.testing import assert_allclose, assert_array_equal
 from random_graphs import inputs_for, random_program
 from samples import SAMPLES
@@ -17,33 +18,6 @@ from minigrad.compiler.function import MOST_PROGRAMS
 both_back_ends = pytest.mark.parametrize("native", [False, True], ids=["numpy", "native"])
 RNG = np.random.default_rng(0)
 X, Y, LABELS = RNG.normal(size=(10, 3)), RNG.normal(size=(10, 2)), RNG.integers(2, size=10)
-
-
-def assert_same(got, expected, tolerance=1e-11):
-    for a, b in zip(trees.leaves(got), trees.leaves(expected), strict=True):
-        assert type(a) is type(b)
-        a, b = (x.data if isinstance(x, Value) else x for x in (a, b))
-        assert_allclose(a, b, rtol=tolerance, atol=tolerance, strict=True)
-
-
-def with_gradient(samples):
-    def f(*groups):
-        results = []
-        for sample, inputs in zip(samples, groups, strict=True):
-            y, back = mg.vjp(sample.function, *inputs)
-            results.append((y, back(np.cos(y))))
-        return results
-
-    return f
-
-
-def check_samples(samples, dtype, native):
-    f = with_gradient(samples)
-    compiled = mg.jit(f, native=native)
-    compiled(*([(x * 0.9).astype(dtype) for x in sample.inputs] for sample in samples))
-    fresh = [[x.astype(dtype) for x in sample.inputs] for sample in samples]
-    assert_same(compiled(*fresh), f(*fresh), 1e-11 if dtype == np.float64 else 1e-4)
-    return compiled, fresh
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
@@ -58,11 +32,6 @@ def test_every_op_compiles_to_source_that_runs_by_itself(sample):
         assert_allclose(a, b, rtol=1e-12)
 
 
-@pytest.mark.parametrize("start", range(0, len(SAMPLES), 6), ids=lambda i: SAMPLES[i].name)
-def test_every_op_runs_natively(start):
-    check_samples(SAMPLES[start : start + 6], np.float64, native=True)
-
-
 @pytest.mark.parametrize(("native", "count"), [(False, 60), (True, 4)])
 def test_random_graphs(native, count):
     for seed in range(count):
@@ -71,21 +40,6 @@ def test_random_graphs(native, count):
         compiled = mg.jit(f, native=native)
         compiled(*inputs_for(shapes, 0))
         assert_same(compiled(*inputs_for(shapes, 1)), f(*inputs_for(shapes, 1)), 1e-9)
-
-
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@np.errstate(all="ignore")
-def test_native_loops_agree_at_the_extremes(dtype):
-    edges = [0, 1e-300, 1e-9, 0.3, 1, 19, 88, 104, 709.7, 710, 745, 746, 1e300, np.inf, np.nan]
-    x = np.concatenate([edges, np.negative(edges), np.linspace(-50, 50, 999)]).astype(dtype)
-    names = "exp tanh sigmoid relu log sqrt sign abs softplus elu reciprocal"
-
-    def f(x):
-        return [getattr(mg, name)(x) for name in names.split()], x**2, x**0.5, mg.maximum(x, 1)
-
-    precision = np.finfo(dtype)
-    for got, expected in zip(*map(trees.leaves, (mg.jit(f, native=True)(x), f(x))), strict=True):
-        assert_allclose(got, expected, rtol=6 * precision.eps, atol=precision.tiny, strict=True)
 
 
 @np.errstate(all="ignore")
@@ -171,6 +125,30 @@ def test_the_source_of_a_network_is_the_delta_rules():
     assert [line for line in lines if line[:1] == "#"] == ["# forward", "# backward", "# update"]
     assert "delta1 = delta2.dot(W2) * o1 * (1 - o1)" in lines
     assert "d_W1 = delta1.T.dot(X)" in lines
+
+
+def test_the_source_reads_as_it_was_written():
+    compiled = mg.jit(lambda x, i: x[1:, ::-1, ...][:, None, i] ** 2)
+    compiled(X, np.int64(1))
+    assert "x[1:, ::-1, ...][:, None, i] ** 2\n" in compiled.source
+
+
+def test_pythons_and_numpys_numbers_as_arguments():
+    def f(a, pair, n):
+        return mg.sum(a), mg.stack([a, a * 2]), mg.mean(pair), mg.where(X > 0, n, 0)
+
+    compiled = mg.jit(f)
+    compiled(1.0, [2.0, 3.0], np.int64(1))
+    assert_same(compiled(4.0, [5.0, 7.0], np.int64(2)), f(4.0, [5.0, 7.0], np.int64(2)))
+
+
+@both_back_ends
+def test_a_primitive_whose_shape_changes_is_refused(native):
+    positives = mg.primitive(lambda g, out, x: g)(lambda x: x[x > 0])
+    compiled = mg.jit(lambda x: (positives(x) * 2).mean(), native=native)
+    assert compiled(np.array([1.0, 2.0, -1.0])) == 3
+    with pytest.raises(TypeError, match="shape of its result"):
+        compiled(np.array([1.0, -2.0, -1.0]))
 
 
 def test_dead_repeated_and_constant_work_is_dropped_and_names_are_kept():

@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import functools
 import pickle
 import sys
 import types
@@ -232,14 +233,48 @@ def test_a_buffer_that_is_made_in_the_first_call_is_read_live():
     assert_follows(model, lambda: model.memory.data.fill(3))
 
 
-def test_writing_into_an_argument_is_refused():
+def test_writing_into_an_array_is_refused():
     def descend(w, g):
-        g = g * 0.1
-        g *= 2
         w -= g
+        return w
 
-    with pytest.raises(TypeError, match="its argument w in place"):
+    assert mg.jit(descend)(3.0, 1.0) == 2
+    with pytest.raises(TypeError, match="in place"):
         mg.jit(descend)(X, X)
+
+
+def test_a_generator_that_is_made_inside_is_refused():
+    with pytest.raises(TypeError, match="makes a random generator"):
+        mg.jit(lambda x: x + np.random.default_rng().normal())(X)
+
+
+def test_a_cached_property():
+    class Table:
+        @functools.cached_property
+        def gains(self):
+            return np.ones(2)
+
+    table = Table()
+    assert_follows(lambda x: x * table.gains, lambda: table.gains.fill(2))
+
+
+def test_state_that_only_other_methods_use_is_no_reason_to_trace():
+    class Trainer:
+        traces, epoch = [], 0
+
+        def loss(self, x):
+            self.traces.append(1)
+            return x.sum()
+
+        def update(self):
+            self.epoch += 1
+
+    trainer = Trainer()
+    compiled = mg.jit(trainer.loss)
+    for _ in range(3):
+        compiled(X)
+        trainer.update()
+    assert len(trainer.traces) == 1
 
 
 def test_a_step_refuses_an_argument_whose_gradient_it_would_lose():
@@ -276,3 +311,11 @@ def test_a_step_that_raises_changes_nothing():
     with pytest.raises(ValueError, match="class labels"):
         step(np.eye(2), np.array([0, 2]))
     np.testing.assert_equal((model.state_dict(), optimizer.state_dict()), before)
+
+
+def test_a_schedules_step_is_refused():
+    w = Value(1.0)
+    optimizer = optim.SGD([w])
+    schedule = optim.lr_scheduler.StepLR(optimizer, 30)
+    with pytest.raises(TypeError, match="between the compiled steps"):
+        mg.jit(lambda: schedule.step() or w * w, optimizer=optimizer)()

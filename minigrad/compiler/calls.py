@@ -31,7 +31,10 @@ def kind_of(x: Any, optimizer: Any, data: list[Any]) -> Any:
         return type(x), *(kind_of(item, optimizer, data) for item in x)
     if not is_traced(x, optimizer):
         if type(x).__hash__ is None:
-            raise TypeError(f"a compiled function cannot take a {type(x).__name__}: pass arrays")
+            raise TypeError(
+                f"a compiled function cannot take a {type(x).__name__}: pass arrays, Values and "
+                "numbers, alone or in tuples, lists and dicts"
+            )
         return type(x), id(x) if isinstance(x, Value) else x
     if isinstance(x, Value):
         data.append(x._numbers())

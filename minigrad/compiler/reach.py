@@ -34,7 +34,7 @@ _OURS = tuple(str(Path(file).parent) + os.sep for file in (np.__file__, trees.__
 _PYTHONS = (str(Path(os.__file__).parent) + os.sep, "<frozen")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _PLAIN = (int, float, str, bytes, np.generic, type(None))
-_CALLED_FOR_USERS = ("__call__", "__getattr__", "__getitem__", "forward", "update")
+_CALLED_FOR_USERS = ("__call__", "__getattr__", "__getitem__")
 
 
 @functools.cache
@@ -92,6 +92,11 @@ class Reach:
     def code(self, code: CodeType, namespace: dict[str, Any]) -> None:
         """Guard the global variables that code reads, and the attributes that it mentions."""
         for how, name in _names_read_by(code):
+            if name in ("default_rng", "RandomState"):
+                raise TypeError(
+                    f"{code.co_name} makes a random generator, whose draws compiled code would not "
+                    "repeat in the same way. Make it outside, and pass plain draws as an argument."
+                )
             if how == "LOAD_GLOBAL" and name in namespace:
                 self._variable(namespace, name, partial(namespace.get, name, _MISSING), code)
             elif how == "IMPORT_NAME":
@@ -117,7 +122,7 @@ class Reach:
         self, home: Any, name: str, read: Callable[[], Any], reader: CodeType | None = None
     ) -> None:
         check = Check(name, read)
-        if not isinstance(check.seen, ModuleType) and check.seen is not _MISSING:
+        if not isinstance(check.seen, ModuleType):
             self.guards.checks.setdefault((id(home), name), check)
         if isinstance(check.seen, Iterator) and reader and "next" in reader.co_names:
             raise TypeError(
@@ -171,12 +176,14 @@ class Reach:
                 checks[id(owner), name] = Check(name, partial(namespace.get, name, _MISSING))
             if is_module:
                 self.follow(value, name)
+        self._attribute(owner, "forward" if is_module else "update")
 
     def _attribute(self, owner: Any, name: str) -> None:
         if (id(owner), name) in self.guards.attributes:
             return
         namespace = getattr(owner, "__dict__", {})
-        if name in namespace and not isinstance(owner, type):
+        is_cached = isinstance(getattr(type(owner), name, None), functools.cached_property)
+        if is_cached or (name in namespace and not isinstance(owner, type)):
             self._variable(owner, name, partial(namespace.get, name, _MISSING))
             return
         classes = (owner if isinstance(owner, type) else type(owner)).__mro__

@@ -54,6 +54,8 @@ class Printer:
         op, count = node.op, len(node.args)
         if not op.built_in:
             return templates.call(self._preamble.passed(op.forward, op.name), count)
+        if op.name == "getitem":
+            return templates.subscript(node.args[1:])
         return templates.inlined(node) or templates.call(self._preamble.printed(op.forward), count)
 
     def _count_uses(self, nodes: list[Node], results: list[Node]) -> Counter[Node]:

@@ -6,6 +6,7 @@ import ast
 import copy
 import functools
 import inspect
+import operator
 import textwrap
 from collections.abc import Callable
 from types import FunctionType, ModuleType
@@ -37,6 +38,22 @@ def call(name: str, count: int) -> Template:
     return Template(
         f"{name}({', '.join(['{}'] * count)})", tuple((i, ANY) for i in range(count)), ATOM
     )
+
+
+def subscript(key: tuple[Any, ...]) -> Template:
+    """``x[:, i]``, where filling in the op's own ``x[key]`` would give ``x[slice(None), i]``."""
+    parts, holes = [], [(0, ATOM)]
+    for position, part in enumerate(key, 1):
+        if type(part) is slice:
+            bounds = part.start, part.stop, part.step
+            text = ":".join("" if n is None else str(operator.index(n)) for n in bounds)
+            parts.append(text.removesuffix(":"))
+        elif part is ...:
+            parts.append("...")
+        else:
+            parts.append("{}")
+            holes.append((position, ANY))
+    return Template(f"{{}}[{', '.join(parts) or '()'}]", tuple(holes), ATOM)
 
 
 @functools.cache

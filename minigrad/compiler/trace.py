@@ -1,6 +1,7 @@
 """One run of a function on stand-ins for its arguments, and the graph that comes of it."""
 
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from minigrad import trees
@@ -25,11 +26,14 @@ class Trace(Tracer):
         names = iter(argument_names(function, *call))
         args, keywords = trees.mapped(lambda x: self._argument(x, next(names)), call)
         self.output = self._run(lambda: function(*args, **keywords))
-        for frame in self.frames:
-            self.reach.code(frame.f_code, frame.f_globals)
         self.reach.refuse_draws()
         name_nodes(self)
-        self.frames.clear()  # they lead back to us, and a cycle would keep all the arrays alive
+        while self.frames:  # we let go of them: they lead back to us, and hold all the arrays
+            self._guard_variables_of(self.frames.popitem()[0])
+
+    def _guard_variables_of(self, frame: FrameType) -> None:
+        """For functions that ran ops, but that the search for state had not come across."""
+        self.reach.code(frame.f_code, frame.f_globals)
 
     def _argument(self, x: Any, name: str) -> Any:
         if not is_traced(x, self.optimizer):

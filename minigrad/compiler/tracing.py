@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +17,7 @@ from minigrad.compiler.graph import Graph, Node
 from minigrad.compiler.reach import Reach, may_be_users
 from minigrad.engine.backward import backpropagate
 from minigrad.engine.higher_order import as_values
-from minigrad.engine.modes import Watched, current, switched
+from minigrad.engine.modes import Watched, switched
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.operands import read_operands
 from minigrad.engine.value import Value, now, record, wrap
@@ -38,14 +40,18 @@ class StandIn(Value):
     size = property(lambda self: np.size(self._data))
     dtype = property(lambda self: np.asarray(self._data).dtype)
 
+    def max(self, axis: Any = None, *, keepdims: bool = False, initial: Any = -np.inf) -> Value:
+        """With NumPy's ``initial``, which softmax uses."""
+        largest = super().max(axis, keepdims=keepdims)
+        return largest if initial == -np.inf else ops.maximum(largest, initial)
+
     def _in_place(self, other: Any) -> Any:
-        node = getattr(current.get().tracer, "nodes", {}).get(self)
-        if node is not None and node.op is None and node.shape and node.constant is None:
+        if type(self._data) is np.ndarray:
             raise TypeError(
-                f"the function changes its argument {node.name} in place, which compiled code "
-                "would not do. Write x = x + y, and return what the caller needs."
+                "changing an array in place cannot be compiled, since its other names and views "
+                "would not follow. Write x = x + y, and return what the caller needs."
             )
-        return NotImplemented  # so Python makes it x = x + y
+        return NotImplemented  # a number: Python makes it x = x + y
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _in_place
 
@@ -54,11 +60,17 @@ def _python_float(x: Any) -> float:
     return float(x)
 
 
+def _python_int(x: Any) -> int:
+    return int(x)
+
+
 def _float64(x: Any) -> Any:
     return np.float64(x)
 
 
-_TO_FLOAT, _TO_FLOAT64 = (Op(f, (), elementwise=True) for f in (_python_float, _float64))
+_TO_FLOAT, _TO_INT, _TO_FLOAT64 = (
+    Op(f, (), elementwise=True) for f in (_python_float, _python_int, _float64)
+)
 
 
 class Tracer:
@@ -119,6 +131,10 @@ class Tracer:
 
     def apply(self, op: Op, args: tuple[Any, ...]) -> Value:
         args = tuple(map(self._latest, args))
+        if not op.elementwise and op.built_in:  # its forward function expects NumPy's numbers
+            args = tuple(
+                self._as_numpy(x) if i in op.operands or not i else x for i, x in enumerate(args)
+            )
         plain = [x._data if type(x) is StandIn else x for x in args]
         result: Value
         if any(isinstance(x, Value) for x in plain):
@@ -133,6 +149,8 @@ class Tracer:
             result = StandIn(out[()] if type(out) is np.ndarray and not out.ndim else out)
         if op.name == "getitem":
             _refuse_masks(nodes[1:])
+        if not op.built_in:
+            op = _of_fixed_shape(op, result.shape)
         self.nodes[result] = self.graph.add(op, nodes, result._data)
         if self.graph.phase == "forward":
             self._note_callers()
@@ -146,6 +164,11 @@ class Tracer:
             return stacked if isinstance(stacked := as_tensor(x), Value) else x
         return x
 
+    def _as_numpy(self, x: Any) -> Any:
+        if type(x) is not StandIn or type(x._data) is not float:
+            return x
+        return self._as_read(x, np.float64(x._data))
+
     def _as_read(self, arg: Any, number: Any) -> Any:
         """An argument after the engine has made a float of it, with that step traced."""
         if not isinstance(arg, Value):
@@ -154,7 +177,7 @@ class Tracer:
             return arg
         node = self.node_of(arg)
         if type(number) in (int, float):
-            node = self.graph.add(_TO_FLOAT, (node,), float(number))
+            node = self.graph.add(_TO_INT if type(number) is int else _TO_FLOAT, (node,), number)
         else:
             node = self._cast(node, number)
         return self.stand_in(number, node)
@@ -220,9 +243,28 @@ _NUMBERS_CHANGE = (
     "To index a captured array with them, make it mg.constant(array)."
 )
 _ADVICE = dict.fromkeys(
-    ("backward()", ".grad", "assigning .grad", "assigning .data"),
+    ("backward()", ".grad", "assigning .grad", "assigning .data", "an optimizer's step()"),
     "return the loss and pass optimizer= to jit, or compile mg.grad(f).",
-)
+) | {"a scheduler's step()": "call it between the compiled steps, which read the rate afresh."}
+
+
+@functools.lru_cache(maxsize=256)  # the same op each time, so that repeated work is seen
+def _of_fixed_shape(op: Op, shape: tuple[int, ...]) -> Op:
+    """A user's primitive that keeps to one shape, as the code after it relies on that."""
+
+    @functools.wraps(op.forward)
+    def forward(*args: Any) -> Any:
+        out = op.forward(*args)
+        if out.shape != shape:
+            raise TypeError(
+                f"the primitive {op.name} cannot be compiled, since the shape of its result "
+                f"changes from call to call: it was {shape}, and is now {out.shape}"
+            )
+        return out
+
+    fixed = copy.copy(op)
+    fixed.forward = forward
+    return fixed
 
 
 def _refuse_masks(key: tuple[Any, ...]) -> None:

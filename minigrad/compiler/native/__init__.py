@@ -1,7 +1,8 @@
 """The back end of ``jit(native=True)``: the same graph, as fused loops that Numba compiles.
 
-lowering.py rewrites ops into the few kinds that loops can do, fusing.py gathers those into
-kernels, kernels.py writes each kernel's source, and machine.py has what that source calls.
+lowering.py rewrites ops into the few kinds that loops can do, and fusing.py gathers those into
+kernels. kernels.py writes a kernel's lines, with places.py for its memory and machine.py for what
+the lines call. building.py hands them to Numba.
 """
 
 try:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from minigrad.compiler.graph import Listing, Node
+from minigrad.compiler.native.building import built
 from minigrad.compiler.native.kernels import Kernel
 from minigrad.compiler.native.lowering import kind, lowered
 from minigrad.ops.op import Op
@@ -64,11 +65,11 @@ def _stages(nodes: list[Node], native: set[Node]) -> dict[int, list[Node]]:
 
 def _call(kernel: Kernel) -> list[Node]:
     """A node that runs the kernel. The nodes that it computes now only pick out their results."""
-    op = Op(kernel.compiled(), ())
+    op = Op(built(kernel), ())
     op.built_in = False
-    call = Node(None, op, tuple(kernel.inputs))
+    call = Node(None, op, tuple(kernel.inputs.values()))
     call.name = "results"
-    for i, node in enumerate(kernel.outputs):
+    for i, node in enumerate(kernel.outputs.values()):
         node.define(_ITEM, (call, i))
         node.fresh = True
-    return [call, *kernel.outputs]
+    return [call, *kernel.outputs.values()]

@@ -95,23 +95,25 @@ class _Lowering(Tracer):
         self.checks: list[Node] = []  # helpers that are called only so that they may raise
 
     def redo(self, node: Node, args: list[Any]) -> Node:
+        """The node again, on lowered arguments: in parts if a kernel cannot do it whole."""
         op = node.op
-        if (
-            op.built_in
-            and not node.is_random
-            and not kind(node)
-            and op.name not in _VIEWS - {"getitem"}
-        ):
-            given = [self.stand_in(_example(x), x) if type(x) is Node else x for x in args]
-            known, checks = len(self.graph.nodes), len(self.checks)
-            try:
-                parts = self.node_of(self._taken_apart(op, given))
-                if node.is_like(parts) and self._is_worth_it(self.graph.nodes[known:], args[0]):
-                    return parts  # type: ignore[no-any-return]
-            except Exception:  # it needs real numbers, so NumPy will run it whole
-                pass
+        is_view = op.name in _VIEWS - {"getitem"}
+        if op.built_in and not (node.is_random or is_view or kind(node)):
+            checks = len(self.checks)
+            if (parts := self._in_parts(node, args)) is not None:
+                return parts
             del self.checks[checks:]
         return self.graph.add(op, args, _example(node))
+
+    def _in_parts(self, node: Node, args: list[Any]) -> Node | None:
+        given = [self.stand_in(_example(x), x) if type(x) is Node else x for x in args]
+        known = len(self.graph.nodes)
+        try:
+            result: Node = self.node_of(self._taken_apart(node.op, given))
+        except Exception:  # it needs real numbers, so NumPy will run it whole
+            return None
+        is_good = node.is_like(result) and self._is_worth_it(self.graph.nodes[known:], args[0])
+        return result if is_good else None
 
     def _is_worth_it(self, parts: list[Node], main: Node) -> bool:
         """Whether all that happens to the main operand can be done in a kernel."""
@@ -142,7 +144,7 @@ class _Lowering(Tracer):
         try:
             return self._traceable(helper)(*args)
         except TypeError:
-            out = helper(*(np.zeros_like(x._data) if isinstance(x, Value) else x for x in args))
+            out = helper(*(x._data if isinstance(x, Value) else x for x in args))
         node = self.graph.add(_as_op(helper), map(self.node_of, args), out)
         self.checks.append(node)
         return self.stand_in(out, node)
@@ -176,18 +178,15 @@ class _Lowering(Tracer):
         if not any(isinstance(part, StandIn | np.ndarray) for part in key) or x.size > 65_536:
             return super().apply(op, (x, *key))
         places = np.arange(x.size).reshape(x.shape)
-        nodes = map(self.node_of, (places, *key))
-        out = places[
-            tuple(
-                np.zeros_like(k._data)
-                if isinstance(k, StandIn) and self.node_of(k).constant is None
-                else getattr(k, "_data", k)
-                for k in key
-            )
-        ]
-        return super().apply(
-            GATHER, (x.ravel(), self.stand_in(out, self.graph.add(op, nodes, out)))
-        )
+        out = places[tuple(map(self._safe_index, key))]
+        found = self.graph.add(op, map(self.node_of, (places, *key)), out)
+        return super().apply(GATHER, (x.ravel(), self.stand_in(out, found)))
+
+    def _safe_index(self, part: Any) -> Any:
+        """The example for a traced index may be out of range, whereas 0 is not."""
+        if not isinstance(part, StandIn):
+            return part
+        return np.zeros_like(part._data) if self.node_of(part).constant is None else part._data
 
 
 _as_op = functools.cache(lambda helper: Op(helper, ()))
