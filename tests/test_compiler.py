@@ -127,6 +127,15 @@ def test_the_source_of_a_network_is_the_delta_rules():
     assert "d_W1 = delta1.T.dot(X)" in lines
 
 
+def test_the_source_of_a_model_names_its_layers_and_its_loss():
+    model = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 2))
+    step = mg.jit(lambda x: model(x).sum(), optimizer=optim.Adam(model.parameters()))
+    step(X)
+    assert "layer1_out = np.tanh(layer0_out)" in step.source
+    assert "loss = layer2_out.sum(axis=(0, 1))" in step.source
+    assert "float(" not in step.source
+
+
 def test_the_source_reads_as_it_was_written():
     compiled = mg.jit(lambda x, i: x[1:, ::-1, ...][:, None, i] ** 2)
     compiled(X, np.int64(1))

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from minigrad import trees
 from minigrad.compiler.graph import Node
@@ -66,20 +67,31 @@ def _name_gradient(node: Node, of: Node) -> None:
 
 
 def _known_names(tracer: Tracer) -> Iterator[tuple[Value, str | None]]:
+    """Values with their names, the best names first."""
+    modules: list[Any] = [x for x in tracer.reach.owners if hasattr(x, "named_modules")]
+    optimizers: list[Any] = [x for x in tracer.reach.owners if not hasattr(x, "named_modules")]
     yield from ((value, value.label) for value in tracer.nodes if value.label)
-    for owner in tracer.reach.owners:
-        if hasattr(owner, "named_parameters"):
-            for path, value in (*owner.named_parameters(), *owner.named_buffers()):  # type: ignore[attr-defined]
-                yield value, path if path[0].isalpha() else f"layer{path}"
+    for module in modules:
+        for path, value in (*module.named_parameters(), *module.named_buffers()):
+            yield value, _path_name(path)
     yield from tracer.reach.names.items()
     for frame in tracer.frames:
-        for name, variable in frame.f_locals.items():
-            if isinstance(variable, Value):
-                yield variable, name
-    for owner in tracer.reach.owners:
-        for p, state in zip(
-            getattr(owner, "params", ()), getattr(owner, "state", ()), strict=False
-        ):
+        yield from ((x, name) for name, x in frame.f_locals.items() if isinstance(x, Value))
+    yield from _layer_outputs(tracer, modules)
+    for optimizer in optimizers:
+        for p, state in zip(optimizer.params, optimizer.state, strict=True):
             of = tracer.nodes[p].name if p in tracer.nodes else None
             for path, value in trees.leaves_with_paths(state):
                 yield value, f"{of or ''}{path}"
+
+
+def _layer_outputs(tracer: Tracer, modules: list[Any]) -> Iterator[tuple[Value, str]]:
+    # The outermost modules were met first, and their paths are the fullest.
+    paths = {id(inner): path for m in modules[::-1] for path, inner in m.named_modules() if path}
+    for value in tracer.nodes if paths else ():
+        if value._calls and (path := paths.get(id(value._calls[0][0]))):
+            yield value, f"{_path_name(path)}_out"
+
+
+def _path_name(path: str) -> str:
+    return path if not path[0].isdigit() else f"layer{path}"

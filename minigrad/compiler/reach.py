@@ -200,7 +200,14 @@ class Reach:
 @functools.lru_cache(maxsize=1024)
 def _names_read_by(code: CodeType) -> list[tuple[str, str]]:
     """Each global, attribute and import that the code reads, after the instruction that does so."""
-    reads = ("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD", "IMPORT_NAME", "IMPORT_FROM")
+    reads = (
+        "LOAD_GLOBAL",
+        "LOAD_ATTR",
+        "LOAD_METHOD",
+        "LOAD_SUPER_ATTR",
+        "IMPORT_NAME",
+        "IMPORT_FROM",
+    )
     own = [(i.opname, i.argval) for i in dis.get_instructions(code) if i.opname in reads]
     inner = (_names_read_by(c) for c in code.co_consts if isinstance(c, CodeType))
     return list(dict.fromkeys(chain(own, *inner)))

@@ -108,7 +108,8 @@ class Printer:
     # Expressions
 
     def _expression(self, node: Node) -> Text:
-        return self._templates[node].fill(list(map(self._operand, node.args)))
+        text, binding = self._templates[node].fill(list(map(self._operand, node.args)))
+        return text.replace(", keepdims=False)", ")"), binding  # NumPy's default
 
     def _operand(self, x: Any) -> Text:
         if type(x) is not Node:

@@ -28,6 +28,9 @@ class Trace(Tracer):
         self.output = self._run(lambda: function(*args, **keywords))
         self.reach.refuse_draws()
         name_nodes(self)
+        if optimizer is not None:
+            loss = self.node_of(trees.leaves(self.output)[0])
+            loss.name = loss.name or "loss"
         while self.frames:  # we let go of them: they lead back to us, and hold all the arrays
             self._guard_variables_of(self.frames.popitem()[0])
 

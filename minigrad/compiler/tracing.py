@@ -74,6 +74,8 @@ _TO_FLOAT, _TO_INT, _TO_FLOAT64 = (
 
 
 class Tracer:
+    """While it listens, the engine hands it every op, and it adds a node for each to the graph."""
+
     def __init__(self) -> None:
         self.graph = Graph()
         self.reach = Reach()
@@ -114,13 +116,16 @@ class Tracer:
             self.state[x] = self.input(x)
             return self.state[x]
         if isinstance(x, np.random.Generator):
-            if x not in self.generators:
-                self.generators[x] = Node(x)
-                self.generators[x].name = "rng"
-                self.graph.generators.add(self.generators[x])
-                self.draws.append((x, x.bit_generator.state))
-            return self.generators[x]
+            return self._generator(x)
         return self.graph.constant(x.copy()) if isinstance(x, np.ndarray | np.generic) else x
+
+    def _generator(self, rng: np.random.Generator) -> Node:
+        if rng not in self.generators:
+            node = self.generators[rng] = Node(rng)
+            node.name = "rng"
+            self.graph.generators.add(node)
+            self.draws.append((rng, rng.bit_generator.state))
+        return self.generators[rng]
 
     def stand_in(self, data: Any, node: Node) -> StandIn:
         value = StandIn(data)
@@ -131,22 +136,10 @@ class Tracer:
 
     def apply(self, op: Op, args: tuple[Any, ...]) -> Value:
         args = tuple(map(self._latest, args))
-        if not op.elementwise and op.built_in:  # its forward function expects NumPy's numbers
-            args = tuple(
-                self._as_numpy(x) if i in op.operands or not i else x for i, x in enumerate(args)
-            )
-        plain = [x._data if type(x) is StandIn else x for x in args]
-        result: Value
-        if any(isinstance(x, Value) for x in plain):
-            _, numbers, needs_grad = read_operands(op, tuple(plain))
-            args = tuple(map(self._as_read, args, numbers))
-            nodes = tuple(map(self.node_of, args))
-            inputs = tuple([x if isinstance(x, Value) else None for x in args])
-            result = record(op, inputs, numbers, needs_grad)
-        else:
-            nodes = tuple(map(self.node_of, args))
-            out = op.forward(*[np.array(x) if type(x) is list else x for x in plain])
-            result = StandIn(out[()] if type(out) is np.ndarray and not out.ndim else out)
+        if op.built_in and not op.elementwise:  # its forward function expects NumPy's numbers
+            tensors = {0, *op.operands}
+            args = tuple(self._as_numpy(x) if i in tensors else x for i, x in enumerate(args))
+        nodes, result = self._compute(op, args)
         if op.name == "getitem":
             _refuse_masks(nodes[1:])
         if not op.built_in:
@@ -155,6 +148,18 @@ class Tracer:
         if self.graph.phase == "forward":
             self._note_callers()
         return result
+
+    def _compute(self, op: Op, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], Value]:
+        """The nodes of the arguments, and the result as eager code would have it."""
+        plain = tuple([x._data if type(x) is StandIn else x for x in args])
+        if not any(isinstance(x, Value) for x in plain):
+            nodes = tuple(map(self.node_of, args))  # first, as this notes a generator's state
+            out = op.forward(*[np.array(x) if type(x) is list else x for x in plain])
+            return nodes, StandIn(out[()] if type(out) is np.ndarray and not out.ndim else out)
+        _, numbers, needs_grad = read_operands(op, plain)
+        args = tuple(map(self._as_read, args, numbers))
+        inputs = tuple([x if isinstance(x, Value) else None for x in args])
+        return tuple(map(self.node_of, args)), record(op, inputs, numbers, needs_grad)
 
     def _latest(self, x: Any) -> Any:
         """An argument after the assignments so far. A list of Values is stacked."""
