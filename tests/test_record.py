@@ -7,7 +7,8 @@ import pytest
 
 import minigrad as mg
 from minigrad import Value, nn
-from minigrad.study.record import Record, collector_paused
+from minigrad.engine.collector import collector_paused
+from minigrad.study.record import Record
 
 
 def names(record):

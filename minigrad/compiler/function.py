@@ -13,6 +13,7 @@ from numpy import ndarray
 from minigrad.compiler.calls import kind_of
 from minigrad.compiler.program import Program
 from minigrad.compiler.trace import Trace
+from minigrad.engine.collector import collector_paused
 from minigrad.engine.modes import current
 
 MOST_PROGRAMS = 32  # beyond this, the oldest is dropped
@@ -102,6 +103,7 @@ class Compiled:
         self._latest = program
         return program
 
+    @collector_paused()
     def _compile(self, key: Any, call: Any) -> Program:
         first, changed = self._trace(call)
         if not changed:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from minigrad.engine.collector import collector_paused
 from minigrad.engine.value import Value
 from minigrad.files import replacing
 from minigrad.study.faults import first_fault
@@ -25,7 +26,7 @@ from minigrad.study.pictures.scene import Scene
 from minigrad.study.pictures.sheet import CAPTION_HEIGHT, Sheet
 from minigrad.study.pictures.unit_script import unit_notes, unit_steps
 from minigrad.study.pictures.units import draw_units
-from minigrad.study.record import Record, collector_paused
+from minigrad.study.record import Record
 from minigrad.study.terminal import for_terminal
 
 if TYPE_CHECKING:

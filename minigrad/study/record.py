@@ -7,9 +7,6 @@ loop. Formulas are worked out only when they are asked for.
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -17,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine.backward import backpropagate
+from minigrad.engine.collector import collector_paused
 from minigrad.engine.value import Value
 from minigrad.ops.op import Op
 from minigrad.study.formula import Formula, derivative, literal, symbol
@@ -30,19 +28,6 @@ __all__ = ["Record", "Variable", "Edge", "Heard"]
 _ROOM = 9  # in one formula, in the units of `_bulk`
 _ARITHMETIC = frozenset(("add", "subtract", "multiply", "divide", "negative", "power", "square"))
 _COUNTLESS = 10**18
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A large record is many objects and no garbage. Searching them would double its time."""
-    if not gc.isenabled():  # whoever turned it off, perhaps another thread, turns it on again
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 class Record:
