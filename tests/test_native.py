@@ -34,6 +34,11 @@ def test_native_loops_agree_at_the_extremes(dtype):
         assert_allclose(got, expected, rtol=6 * precision.eps, atol=precision.tiny, strict=True)
 
 
+def test_zero_to_a_negative_integer_is_infinite():
+    power = mg.jit(lambda x, n: x**n, native=True)
+    assert_same(power(np.array([0.0, 2.0]), np.array([-1, -2])), np.array([np.inf, 0.25]))
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_views_products_and_inputs_of_any_layout(dtype):
     def f(a, b, mask):

@@ -218,7 +218,9 @@ def _on_entries(node: Node, read: Callable[[Node], str]) -> str:
     def argument(x: Any) -> str:
         if type(x) is not Node:
             return _number(x, dtype)
-        return f"np.{dtype}({read(x)})" if x.weak and dtype != x.dtype else read(x)
+        # Integers become floats first, or Numba would raise on 0.0 ** -1.
+        adapts = x.weak or (x.dtype.kind == "i" and node.dtype.kind == "f")
+        return f"np.{dtype}({read(x)})" if adapts and dtype != x.dtype else read(x)
 
     args = list(map(argument, node.args))
     if node.op.name == "power" and node.args[1] == 2:
