@@ -313,3 +313,9 @@ def test_the_latex_compiles(tmp_path):
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-draftmode", "all.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
     assert run.returncode == 0, run.stdout[-1500:].decode(errors="replace")
+
+
+def test_arithmetic_on_constants_keeps_its_formula():
+    p, t = Value(0.75), mg.constant(1.0)
+    L = t * mg.log(p) + (1 - t) * mg.log(1 - p)
+    assert "t·ln(p) + (1 − t)·ln(1 − p)" in str(mg.explain(L))

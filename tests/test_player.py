@@ -120,8 +120,9 @@ def test_two_players_in_a_notebook_keep_apart(opened):
     first, second = (page.frame_locator("iframe").nth(i) for i in range(2))
     second.locator("#count", has_text="1 / 10").wait_for()  # its script has run
     second.locator("#next").click()
+    second.locator("#count", has_text="2 / 10").wait_for()
     second.locator("#next").press("ArrowRight")
-    assert second.locator("#count").inner_text() == "3 / 10"
+    second.locator("#count", has_text="3 / 10").wait_for()
     assert first.locator("#count", has_text="/").inner_text() == "1 / 10"
 
 

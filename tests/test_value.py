@@ -273,3 +273,28 @@ def test_every_public_name_has_an_example():
     for name in mg.__all__:
         thing = getattr(mg, name)
         assert not callable(thing) or ">>>" in thing.__doc__, name
+
+
+def test_a_result_of_constants_can_be_made_a_parameter():
+    w = mg.constant(3.0) * 2
+    w.requires_grad = True
+    for _ in range(2):
+        (w * w).backward()
+    mg.optim.SGD([w], lr=0.25).step()
+    assert (w.grad, w.data, copy.deepcopy(w).data) == (24, 0, 0)
+
+
+def test_a_running_total_of_constants_holds_no_chain():
+    total = mg.constant(0.0) + 1
+    first = weakref.ref(total)
+    for _ in range(5):
+        total = total + 1
+    assert first() is None
+    assert total.data == 6
+
+
+def test_a_tuple_is_read_like_a_list():
+    assert_array_equal(mg.add((1, 2), (3, 4)), [4, 6])
+    x, y = Value(1.0), Value(2.0)
+    mg.square((x, y)).sum().backward()
+    assert (x.grad, y.grad) == (2, 4)

@@ -47,8 +47,7 @@ class _Primitive(Op):
         self, forward: Callable[..., Any], rules: tuple[Rule | None, ...], **traits: Any
     ) -> None:
         checked = tuple(rule and _checked_rule(rule, forward.__name__) for rule in rules)
-        super().__init__(_checked_forward(forward), checked, **traits)
-        self.built_in = False
+        super().__init__(_checked_forward(forward), checked, built_in=False, **traits)
 
     def __call__(self, *args: Any, **keywords: Any) -> Tensor:
         named = {name: _snapshot(x) for name, x in keywords.items()}

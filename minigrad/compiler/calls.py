@@ -15,7 +15,7 @@ def is_traced(x: Any, optimizer: Any) -> bool:
         return type(x) in (np.ndarray, float) or isinstance(x, np.number | np.bool_)
     if optimizer is None or not x.requires_grad:
         return True
-    if x._op is not None:
+    if not x._is_leaf:
         raise TypeError(
             "an argument was computed from parameters, and a compiled step cannot pass a gradient "
             "back to them. Compute it inside the function, or detach it."

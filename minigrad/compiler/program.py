@@ -24,7 +24,7 @@ class Program:
         self.guards = trace.reach.guards
         self._optimizer = trace.optimizer
         self._trained = [p for p in trace.state if p.requires_grad]
-        self._frozen = [p for p in trace.state if not p.requires_grad and p._op is None]
+        self._frozen = [p for p in trace.state if not p.requires_grad and p._is_leaf]
         self._written = list(trace.written)
         self._generators = list(trace.generators)
 

@@ -58,12 +58,15 @@ class Value(ArrayMethods):
     15.0 8.0
     """
 
-    __slots__ = ("label", "_op", "_inputs", "_saved", "_order", "_calls", "_line", "__weakref__")  # noqa: RUF023
+    __slots__ = (  # noqa: RUF023
+        "label", "_op", "_inputs", "_saved", "_order", "_is_leaf", "_calls", "_line", "__weakref__"
+    )  # fmt: skip
     label: str | None
-    _op: Op | None  # None on a leaf
+    _op: Op | None  # None if no op was recorded
     _inputs: tuple[Value | None, ...]  # None for an argument that was not a Value
     _saved: tuple[Any, ...]  # (out, *arguments) as the forward pass saw them: what rules take
     _order: int  # rises with time, so inputs come before results
+    _is_leaf: bool  # not computed from any Value that needs a gradient
     _calls: tuple[tuple[Any, int], ...]  # (module, when it began) if modules returned this node
     _line: tuple[str, int]  # (file, line number) if this node was made under mg.debug()
     _stands_for_plain = False  # true of the compiler's stand-ins for plain arrays and numbers
@@ -84,6 +87,7 @@ class Value(ArrayMethods):
         self._grad = self._op = self._lent = None
         self._inputs = self._saved = self._calls = ()
         self._order = next(_clock)
+        self._is_leaf = True
 
     def named(self, label: str) -> Self:
         """Set the name that pictures and explanations use, and return this Value.
@@ -134,7 +138,7 @@ class Value(ArrayMethods):
         if _mode() is not NORMAL:
             self._look("backward()")
         for value, grad in _quiet().run(chain_rule, self, self._seed(seed)).items():
-            if value._grad is None or value._op is not None:
+            if value._grad is None or not value._is_leaf:
                 value._grad = grad
             else:
                 with _adding_up:
@@ -159,7 +163,7 @@ class Value(ArrayMethods):
         return ops.ones_like(self._data)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._op is not None and self.requires_grad:
+        if self._op is not None and self.requires_grad and not self._is_leaf:
             raise TypeError(
                 f"only a leaf can be pickled or copied, and this Value is the result of "
                 f"{self._op.name}: use .detach() or .data"
@@ -202,6 +206,7 @@ def node(
     value._saved = saved
     value.requires_grad = requires_grad
     value._order = next(_clock)
+    value._is_leaf = False
     value._grad = value._lent = value.label = None
     value._calls = ()
     return value
@@ -211,6 +216,7 @@ def wrap(data: Any) -> Value:
     """A constant around numbers that no user holds."""
     value = node(None, (), (data,), False)
     value._saved = ()  # or it would hold on to these numbers after an update
+    value._is_leaf = True
     return value
 
 
@@ -222,15 +228,31 @@ def record(op: Op, inputs: tuple[Value | None, ...], numbers: list[Any], needs_g
     mode = _mode()
     if mode is NORMAL and needs_grad and op.rules:
         return node(op, inputs, (out, *numbers), True)
-    needs_grad = needs_grad and mode.recording
-    # A comparison has no gradient, but keeps its operands so that a picture can show x > 0.
-    is_comparison = op.elementwise and op is not ops.stop_gradient
-    if not (mode.record_constants or (needs_grad and (op.rules or is_comparison))):
+    requires_grad = needs_grad and mode.recording and bool(op.rules)
+    if not (requires_grad or _is_shown(op, inputs, out, needs_grad)):
         return wrap(out)
-    value = node(op, inputs, (out, *numbers), needs_grad and bool(op.rules))
+    value = node(op, inputs, (out, *numbers), requires_grad)
+    value._is_leaf = not needs_grad
     if mode.debugging:
         value._line = _users_line()
     return value
+
+
+def _is_shown(op: Op, inputs: tuple[Value | None, ...], out: Any, needs_grad: bool) -> bool:
+    """Whether to record an op that passes no gradient, so that x > 0 or 1 − t reads as written."""
+    mode = _mode()
+    if mode.record_constants:
+        return True
+    if not mode.recording or not op.elementwise or op is ops.stop_gradient:
+        return False
+    # Arrays and running totals of constants would only fill the memory.
+    return needs_grad or (not out.ndim and mode.tracer is None and _is_within(3, inputs))
+
+
+def _is_within(depth: int, inputs: tuple[Value | None, ...]) -> bool:
+    """Whether an op on these inputs is at most ``depth`` ops deep."""
+    results = (x for x in inputs if x is not None and x._op)
+    return depth > 0 and all(_is_within(depth - 1, x._inputs) for x in results)
 
 
 def _users_line() -> tuple[str, int]:

@@ -87,7 +87,7 @@ class Module(Watched):
         state: dict[str, Value] = {}
         buffers = set(self.buffers())
         for path, value in self._find(Value):
-            saved = value._op is None or value in buffers
+            saved = value._is_leaf or value in buffers
             if saved and state.setdefault(path, value) is not value:
                 raise ValueError(f"two Values in this model are both named {path!r}")
         return state
@@ -119,12 +119,12 @@ class Module(Watched):
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, after its path, such as ``layers.0.weight``."""
-        return [(path, v) for path, v in self._values_within(buffers=False) if v._op is None]
+        return [(path, v) for path, v in self._values_within(buffers=False) if v._is_leaf]
 
     def parameters(self) -> list[Value]:
         """Every leaf Value within that is not a buffer, frozen ones too, each once."""
         named = self._values_within(buffers=False)
-        leaves = dict.fromkeys(value for _, value in named if value._op is None)
+        leaves = dict.fromkeys(value for _, value in named if value._is_leaf)
         for path, value in named:  # a result that forward() kept comes from a layer or a parameter
             if value.requires_grad and not any(v in leaves or v._calls for v in ancestors(value)):
                 raise ValueError(

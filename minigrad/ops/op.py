@@ -62,19 +62,22 @@ class Op:
         elementwise: bool = False,
         kink: Kink | None = None,
         on_scalar: Callable[[Any], Any] | None = None,
+        built_in: bool = True,
     ) -> None:
         functools.update_wrapper(self, forward)
         self.name = forward.__name__.lstrip("_")
         self.forward = forward
         self.on_scalar = on_scalar or forward  # for a float64, where NumPy's function is slow
         self.rules = rules
-        self.built_in = True  # False for a user's primitive, which may have any name
+        self.built_in = built_in  # False for a user's primitive, which may have any name
         self.operands = frozenset(i for i, rule in enumerate(rules) if rule is not None)
         self.elementwise = elementwise
         self.kink = kink
         self.signature = inspect.signature(forward)
         self.notation = notation or f"{self.name}({', '.join(self.signature.parameters)})"
         parameters = self.signature.parameters.values()
+        # A tuple is a setting, such as a shape, unless this is one of our ops on single entries.
+        self._data_types = (list, tuple) if elementwise and built_in else (list,)
         self._arity = sum(p.kind is not p.VAR_POSITIONAL for p in parameters)
 
     def __call__(self, *args: Any, **keywords: Any) -> Tensor:
@@ -85,9 +88,16 @@ class Op:
                 continue
             if isinstance(arg, Operand):
                 return arg._apply(self, args)
-            if type(arg) is list and not any(isinstance(a, Operand) for a in args):
-                return self(*(as_tensor(a) if type(a) is list else a for a in args))
+            if type(arg) in self._data_types:
+                return self._on_sequences(args)
         return self.forward(*args)
+
+    def _on_sequences(self, args: tuple[Any, ...]) -> Tensor:
+        """Make arrays of the lists among the arguments, or stacks if they hold Values."""
+        for arg in args:
+            if isinstance(arg, Operand):
+                return arg._apply(self, args)
+        return self(*(as_tensor(arg) if type(arg) in self._data_types else arg for arg in args))
 
     def _in_order(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
         """Spell a call out by position, defaults included, which is how rules take it."""

@@ -257,8 +257,10 @@ _ones = functools.lru_cache(64)(np.ones)
 
 def unbroadcast(g: Tensor, shape: Shape) -> Tensor:
     """Sum ``g`` over the axes along which an input of ``shape`` was repeated."""
-    if g.shape[1:] == shape != () and len(shape) == 1 and len(g) <= 4096 and g.dtype.kind == "f":
-        return _sum_of_rows(g, _ones(len(g), g.dtype))
+    if g.ndim == 2:
+        (rows, columns), dtype = g.shape, g.dtype
+        if shape == (columns,) and rows <= 4096 and dtype.kind == "f":
+            return _sum_of_rows(g, _ones(rows, dtype))
     added = g.ndim - len(shape)
     if added > 0:
         g = _sum(g, tuple(range(added)), False)

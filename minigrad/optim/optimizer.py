@@ -144,7 +144,7 @@ def _distinct_leaves(params: Iterable[Value]) -> list[Value]:
             raise TypeError("there are no parameter groups: use one optimizer for each")
         if not isinstance(p, Value):
             raise TypeError(f"an optimizer takes a list of Values, but got a {type(p).__name__}")
-        if p._op is not None:
+        if p._op is not None and not p._is_leaf:
             raise ValueError(f"only a leaf can be trained, not the result of {p._op.name}")
     if not params:
         raise ValueError("there are no parameters to train")

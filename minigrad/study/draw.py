@@ -218,8 +218,7 @@ class Picture:
         if kind == "dot":
             return [source.encode() for source in sources]
         files = render(sources, kind, _OPTIONS[kind], self.time_limit)
-        # A browser would show each node's id as its tooltip.
-        return [re.sub(rb"<title>.*</title>\n", b"", f) for f in files] if kind == "svg" else files
+        return list(map(_for_browsers, files)) if kind == "svg" else files
 
     def _repr_svg_(self) -> str:
         # Graphviz's natural size suits a slide, and is too large for a notebook.
@@ -227,10 +226,16 @@ class Picture:
             width, height = (round(0.65 * int(points)) for points in found.groups())
             return f'<svg width="{width}" height="{height}" style="max-width: 100%; height: auto"'
 
-        return re.sub(r'<svg width="(\d+)pt" height="(\d+)pt"', smaller, self.svg(), count=1)
+        return re.sub(r'<svg .*?width="(\d+)pt" height="(\d+)pt"', smaller, self.svg(), count=1)
 
     def __repr__(self) -> str:
         return for_terminal(f"<picture {self._sheet.title!r}: .save() writes it to a file>")
+
+
+def _for_browsers(svg: bytes) -> bytes:
+    """Make the picture fit the window, and drop the ids that would show as tooltips."""
+    svg = svg.replace(b"<svg ", b'<svg style="max-width: 100%; max-height: 100vh" ', 1)
+    return re.sub(rb"<title>.*</title>\n", b"", svg)
 
 
 def _kind(path: str | os.PathLike[str], *known: str) -> str:

@@ -11,7 +11,7 @@ def refuse_strays(output: Value, known: set[Value], began: int) -> None:
     for value in ancestors(output):
         if not value.requires_grad or value._order > began or value in known:
             continue
-        if value._op is not None:
+        if value._op is not None and not value._is_leaf:
             raise ValueError(
                 f"the model uses a result of {value._op.name} from before this step, which would "
                 "not follow the weights as they change. Compute it in forward(), or detach() it."
