@@ -77,3 +77,14 @@ def test_a_dense_step_is_one_kernel(monkeypatch, loss, targets, optimizer):
     (kernel,) = kernels
     assert any(x.shape == (4, 3) for x in kernel.outputs.values())  # the new first layer
     assert any(x.name == "x" for x in kernel.inputs.values())
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_products_whose_sizes_fill_no_whole_tile(dtype):
+    rng = np.random.default_rng(0)
+    sizes = [(17, 5, 30), (9, 3, 7), (1, 4, 100), (25, 1, 3), (24, 12, 48)]
+    pairs = [(rng.normal(size=(n, k)), rng.normal(size=(k, m))) for n, k, m in sizes]
+    pairs = [(a.astype(dtype), b.astype(dtype)) for a, b in pairs]
+    products = mg.jit(lambda pairs: [a @ b + 1 for a, b in pairs], native=True)(pairs)
+    for product, (a, b) in zip(products, pairs, strict=True):
+        np.testing.assert_allclose(product, a @ b + 1, atol=100 * np.finfo(dtype).eps)

@@ -207,7 +207,7 @@ class Kernel:
 def _is_small(product: Node) -> bool:
     """Whether BLAS would spend longer preparing this product than doing it."""
     (rows, inner), columns = product.args[0].shape, product.shape[1]
-    return columns <= 64 and rows * inner * columns <= 2**18
+    return rows * inner * columns <= 2**18
 
 
 def _on_entries(node: Node, read: Callable[[Node], str]) -> str:

@@ -2,6 +2,8 @@
 
 import functools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -54,12 +56,13 @@ def gemm(context: Any, a: Any, b: Any, c: Any, sizes: Any) -> Any:
 
 
 def small_product(rows: int, inner: int, columns: int, *places: Any) -> Any:
-    """C = A·B for fixed small sizes. A row of B or C is one vector, and stays in registers."""
-    together = next(n for n in (8, 4, 2, 1) if rows % n == 0 and n * columns <= 128)
+    """C = A·B for fixed small sizes, by tiles of C that stay in registers, a vector to a row."""
+    tall = math.ceil(rows / math.ceil(rows / 8))
+    widths = [n for n in (16, 8, 4, 2, 1) if n <= columns]  # others would not be one vector
+    wide = min(widths, key=lambda n: math.ceil(columns / n) * (n + 4))
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        row = ir.VectorType(args[0].type.pointee, columns)
-        zero, last, step, depth = map(cgutils.intp_t, (0, rows, together, inner))
+        row = ir.VectorType(args[0].type.pointee, wide)
 
         def entry(matrix: int, i: Any, j: Any) -> Any:
             _, offset, strides = places[matrix]
@@ -67,29 +70,39 @@ def small_product(rows: int, inner: int, columns: int, *places: Any) -> Any:
             steps = builder.add(builder.mul(i, down), builder.mul(j, across))
             return builder.gep(args[matrix], [builder.add(start, steps)])
 
-        with cgutils.for_range_slice(builder, zero, last, step) as (first, _):
-            block = [builder.add(first, first.type(n)) for n in range(together)]
+        def entries(matrix: int, i: Any, j: Any) -> Any:
+            return builder.bitcast(entry(matrix, i, j), row.as_pointer())
+
+        with _tiles(builder, rows, tall) as top, _tiles(builder, columns, wide) as left:
+            block = [builder.add(top, top.type(n)) for n in range(tall)]
             totals = [cgutils.alloca_once_value(builder, row(None)) for _ in block]
-            with cgutils.for_range(builder, depth) as k:
-                b = builder.load(
-                    builder.bitcast(entry(1, k.index, zero), row.as_pointer()), align=1
-                )
+            with cgutils.for_range(builder, cgutils.intp_t(inner)) as k:
+                b = builder.load(entries(1, k.index, left), align=1)
                 for i, total in zip(block, totals, strict=True):
-                    a = builder.insert_element(row(None), builder.load(entry(0, i, k.index)), zero)
-                    a = builder.shuffle_vector(a, a, ir.VectorType(ir.IntType(32), columns)(None))
-                    term = builder.fmul(a, b, flags=["contract"])
-                    builder.store(
-                        builder.fadd(builder.load(total), term, flags=["contract"]), total
-                    )
+                    _add_multiple(builder, total, builder.load(entry(0, i, k.index)), b)
             for i, total in zip(block, totals, strict=True):
-                builder.store(
-                    builder.load(total),
-                    builder.bitcast(entry(2, i, zero), row.as_pointer()),
-                    align=1,
-                )
+                builder.store(builder.load(total), entries(2, i, left), align=1)
         return context.get_dummy_value()
 
     return intrinsic(lambda context, a, b, c: (types.void(a, b, c), build))
+
+
+@contextmanager
+def _tiles(builder: Any, length: int, size: int) -> Iterator[Any]:
+    """A loop over where tiles start. The last may overlap its neighbour, so all are of one size."""
+    zero, end, step, last = map(cgutils.intp_t, (0, length, size, length - size))
+    with cgutils.for_range_slice(builder, zero, end, step) as (start, _):
+        yield builder.select(builder.icmp_signed("<", start, last), start, last)
+
+
+def _add_multiple(builder: Any, total: Any, number: Any, vector: Any) -> None:
+    """``total += number * vector``."""
+    first = builder.insert_element(vector.type(None), number, cgutils.intp_t(0))
+    everywhere = ir.VectorType(ir.IntType(32), vector.type.count)(None)
+    term = builder.fmul(
+        builder.shuffle_vector(first, first, everywhere), vector, flags=["contract"]
+    )
+    builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
 
 
 @intrinsic
