@@ -249,9 +249,14 @@ def _blocks(forward: _Pass, y: Value) -> Any:
     rows = [forward.back(y, _unit(y, i), forward.as_value) for i in range(y.size)]
     blocks = []
     for j, x in enumerate(trees.leaves(forward.variables)):
-        block = ops.stack([row[j] for row in rows]) if rows else np.zeros(0, x.dtype)
-        blocks.append(_result(ops.reshape(block, y.shape + x.shape), forward.as_value))
+        blocks.append(_result(_block([row[j] for row in rows], y, x), forward.as_value))
     return trees.rebuilt(forward.variables, blocks)
+
+
+def _block(rows: list[Tensor], y: Value, x: Value) -> Tensor:
+    if not y.shape:
+        return rows[0]
+    return ops.reshape(ops.stack(rows) if rows else np.zeros(0, x.dtype), y.shape + x.shape)
 
 
 def _unit(y: Value, i: int) -> Tensor:

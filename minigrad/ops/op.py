@@ -31,7 +31,7 @@ class Operand:
         raise NotImplementedError
 
 
-_NUMPYS = frozenset((np.ndarray, np.float64, np.bool_))
+_PLAIN = frozenset((np.ndarray, np.float64, np.bool_, int, float, bool, slice, type(None)))
 _TENSORS = (Operand, np.ndarray, np.generic)
 
 
@@ -84,7 +84,7 @@ class Op:
         if keywords or len(args) < self._arity:
             args = self._in_order(args, keywords)
         for arg in args:
-            if type(arg) in _NUMPYS:
+            if type(arg) in _PLAIN:
                 continue
             if isinstance(arg, Operand):
                 return arg._apply(self, args)
