@@ -40,6 +40,7 @@ the elementwise ops that fed it |
 `log(x[x > 0])`, not `log(x)[x > 0]` |
 | Second derivatives at a kink | Those of the convention: `norm(x) ** 2` has a Hessian of 0 \
 at the origin, where `sum(x ** 2)` has the right one |
+| 0 · ∞ in a product with a 1 × 1 matrix that is 0 | 0, as in `np.dot` |
 | `interp` at a knot | The slope of the piece on the right |
 | An entry that `relu`, `maximum`, `clip` and the like cut off | Exactly 0, even if ∞ arrives |
 | Equal entries in `sort` | Keep their order |

@@ -352,3 +352,9 @@ def test_threads(native):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda i: (compiled(X * i / 99), f(X * i / 99)), range(200)))
     assert_same(*zip(*results, strict=True), 1e-9)
+
+
+def test_the_size_of_a_python_float_does_not_widen_float32():
+    scaled = mg.jit(lambda x, s: x * abs(s))
+    result = [scaled(np.ones(2, np.float32), s) for s in (1.0, -2.0)][-1]
+    assert (result.dtype, result.tolist()) == (np.float32, [2, 2])

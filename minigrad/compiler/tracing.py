@@ -45,6 +45,10 @@ class StandIn(Value):
         largest = super().max(axis, keepdims=keepdims)
         return largest if initial == -np.inf else ops.maximum(largest, initial)
 
+    def __abs__(self) -> Any:
+        size = super().__abs__()  # NumPy's float would widen float32, where Python's does not
+        return _TO_FLOAT(size) if type(self._data) is float else size
+
     def _in_place(self, other: Any) -> Any:
         if type(self._data) is np.ndarray:
             raise TypeError(

@@ -206,8 +206,7 @@ class Kernel:
 
 def _is_small(product: Node) -> bool:
     """Whether BLAS would spend longer preparing this product than doing it."""
-    (rows, inner), columns = product.args[0].shape, product.shape[1]
-    return rows * inner * columns <= 2**18
+    return math.prod((*product.operands[0].shape, product.shape[1])) <= 2**18
 
 
 def _on_entries(node: Node, read: Callable[[Node], str]) -> str:

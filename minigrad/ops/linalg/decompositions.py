@@ -1,29 +1,14 @@
-"""The differentiable part of ``np.linalg``. All of it works on stacks of matrices."""
+"""Cholesky's factor, eigenvalues and singular values, and least squares, which rests on them."""
 
-import functools
-import math
-import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.ops import piecewise, reductions, shapes
-from minigrad.ops.indexing import getitem, tril
-from minigrad.ops.logic import gate
-from minigrad.ops.op import Kink, Operand, Tensor, as_tensor, as_tensors, op, unsupported
-from minigrad.ops.piecewise import nonzero_or_one
-from minigrad.ops.products import dot
-from minigrad.ops.shapes import Axis, Shape, axes_of, kept, matrix_transpose as T
-
-__all__ = [
-    "norm", "solve", "inv", "det", "slogdet", "cholesky", "eigh", "eigvalsh",
-    "svd", "svdvals", "pinv", "lstsq", "matrix_power", "multi_dot",
-]  # fmt: skip
-
-
-class SlogdetResult(NamedTuple):
-    sign: Tensor
-    logabsdet: Tensor
+from minigrad.ops import shapes
+from minigrad.ops.indexing import tril
+from minigrad.ops.linalg.inverses import inv
+from minigrad.ops.op import Kink, Tensor, as_tensor, as_tensors, op
+from minigrad.ops.shapes import matrix_transpose as T
 
 
 class EighResult(NamedTuple):
@@ -35,152 +20,6 @@ class SVDResult(NamedTuple):
     U: Tensor
     S: Tensor
     Vh: Tensor
-
-
-def _per_matrix(x: Tensor) -> Tensor:
-    return x[..., None, None] if x.ndim else x
-
-
-@op(
-    lambda g, y, x, axis, keepdims: kept(g / nonzero_or_one(y), x, axis) * x,
-    kink=Kink(lambda y, *_: y == 0, "the gradient of the zero vector's length is taken as 0"),
-)
-def _norm(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
-    return np.sqrt((x * x).sum(axis=axis, keepdims=keepdims))
-
-
-def norm(x: Tensor, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Tensor:
-    """The norm of a vector or a matrix, in any of NumPy's orders.
-
-    >>> mg.grad(mg.linalg.norm)(np.array([3.0, 4.0])).round(3)
-    array([0.6, 0.8])
-    """
-    x = as_tensor(x)
-    axes = axes_of(x, axis)
-    if isinstance(ord, Operand):
-        raise unsupported("norm by its order")
-    if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2), ("f", 2)):
-        return _norm(x, axes, keepdims)
-    if len(axes) == 1 and not isinstance(ord, str):
-        result = _vector_norm(x, ord, axes)
-    elif len(axes) == 2 and ord in (1, -1, 2, -2, math.inf, -math.inf, "nuc"):
-        result = _matrix_norm(shapes.moveaxis(x, axes, (-2, -1)), ord)
-    else:
-        raise ValueError(f"there is no norm of order {ord!r} over {len(axes)} axes")
-    return shapes.expand_dims(result, axes) if keepdims else result
-
-
-def _extreme(x: Tensor, ord: float, axis: Axis) -> Tensor:
-    return reductions.max(x, axis) if ord > 0 else reductions.min(x, axis)
-
-
-def _vector_norm(x: Tensor, ord: float, axis: Shape) -> Tensor:
-    if ord == 0:
-        return shapes.sum(piecewise.abs(piecewise.sign(x)), axis)
-    if math.isinf(ord):
-        return _extreme(piecewise.abs(x), ord, axis)
-    if ord == 1:
-        return shapes.sum(piecewise.abs(x), axis)
-    total = shapes.sum(piecewise.abs(x) ** ord, axis)
-    return gate(nonzero_or_one(total) ** (1 / ord), total != 0)
-
-
-def _matrix_norm(x: Tensor, ord: Any) -> Tensor:
-    if ord in (1, -1, math.inf, -math.inf):
-        return _extreme(shapes.sum(piecewise.abs(x), -2 if ord in (1, -1) else -1), ord, -1)
-    singular = svdvals(x)
-    return shapes.sum(singular, -1) if ord == "nuc" else _extreme(singular, ord, -1)
-
-
-@op(lambda g, x, a, b: -_solve(T(a), g) @ T(x), lambda g, x, a, b: _solve(T(a), g))
-def _solve(a: Tensor, b: Tensor) -> Tensor:
-    return np.linalg.solve(a, b)
-
-
-def solve(a: Tensor, b: Tensor) -> Tensor:
-    """The x for which ``a @ x`` is ``b``.
-
-    >>> mg.linalg.solve(Value([[2, 0], [0, 4]]), [2, 2]).data
-    array([1. , 0.5])
-    """
-    a, b = as_tensors(a, b)
-    return _solve(a, b[:, None])[..., 0] if b.ndim == 1 else _solve(a, b)
-
-
-@op(lambda g, y, a: -T(y) @ g @ T(y))
-def inv(a: Tensor) -> Tensor:
-    """The inverse of a matrix.
-
-    >>> mg.linalg.inv(Value([[2, 0], [0, 4]])).data
-    array([[0.5 , 0.  ],
-           [0.  , 0.25]])
-    """
-    return np.linalg.inv(a)
-
-
-@op(lambda g, y, a: _per_matrix(g) * _cofactors(a))
-def det(a: Tensor) -> Tensor:
-    """The determinant. Its gradient is right at singular matrices too.
-
-    >>> mg.grad(mg.linalg.det)(np.array([[1, 2], [2, 4]])).round(9)
-    array([[ 4., -2.],
-           [-2.,  1.]])
-    """
-    return np.linalg.det(a)
-
-
-def _cofactors(a: Tensor) -> Tensor:
-    n = a.shape[-1]
-    if n > 4:
-        return _large_cofactors(a)
-    # Signed determinants of the minors: exact to any order, but the cost grows as n⁵.
-    others = np.nonzero(~np.eye(n, dtype=bool))[1].reshape(n, max(n - 1, 0))
-    minors = getitem(a, ..., others[:, None, :, None], others[None, :, None, :])
-    return det(minors) * ((-1) ** np.indices((n, n)).sum(0)).astype(a.dtype)
-
-
-def _large_cofactors_rule(g: Tensor, c: Tensor, a: Tensor) -> Tensor:
-    inverse = T(inv(_well_conditioned(a)))
-    return shapes.sum(g * c, (-2, -1), keepdims=True) * inverse - c @ T(g) @ inverse
-
-
-@op(_large_cofactors_rule)
-def _large_cofactors(a: Tensor) -> Tensor:
-    determinant = np.linalg.det(a)[..., None, None]
-    if not np.any(np.abs(determinant) < np.finfo(a.dtype).tiny):
-        return determinant * np.linalg.inv(a).mT
-    u, s, vt = np.linalg.svd(a)
-    others = np.where(np.eye(a.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)
-    return np.linalg.det(u @ vt)[..., None, None] * (u * others[..., None, :]) @ vt
-
-
-@op(lambda g, y, a: g, notation="a")
-def _well_conditioned(a: Tensor) -> Tensor:
-    if np.any(np.linalg.cond(a) > np.finfo(a.dtype).eps ** -0.75):
-        raise np.linalg.LinAlgError(
-            "second derivatives of det are not available at a singular matrix larger than 4 × 4"
-        )
-    return a
-
-
-@op()
-def _sign_of_det(a: Tensor) -> Tensor:
-    return np.linalg.slogdet(a).sign
-
-
-@op(lambda g, y, a: _per_matrix(g) * T(inv(a)), notation="log(abs(det(a)))")
-def _logabsdet(a: Tensor) -> Tensor:
-    return np.linalg.slogdet(a).logabsdet
-
-
-def slogdet(a: Tensor) -> SlogdetResult:
-    """The sign of the determinant, and the logarithm of its size.
-
-    >>> sign, size = mg.linalg.slogdet(Value([[0, 1], [1, 0]]))
-    >>> print(sign.data, size.data)
-    -1.0 0.0
-    """
-    return SlogdetResult(_sign_of_det(a), _logabsdet(a))
 
 
 def _half_diagonal(x: Tensor) -> Tensor:
@@ -372,29 +211,3 @@ def lstsq(a: Tensor, b: Tensor, rcond: float | None = None) -> tuple[Tensor, ...
     errors = shapes.atleast_1d(shapes.sum((a @ x - b) ** 2, 0))
     rank = shapes.sum(singular > rcond * singular[:1])
     return x, errors if a.shape[0] > a.shape[1] else errors[:0], rank, singular
-
-
-def matrix_power(a: Tensor, n: int) -> Tensor:
-    """A matrix multiplied by itself, ``n`` times in all. A negative ``n`` inverts it.
-
-    >>> mg.linalg.matrix_power(Value([[1, 1], [1, 0]]), 10).data[0]
-    array([89., 55.])
-    """
-    a, n = as_tensor(a), operator.index(n)
-    if a.ndim < 2 or a.shape[-2] != a.shape[-1]:
-        raise np.linalg.LinAlgError(f"only a square matrix has powers, not shape {a.shape}")
-    if n < 0:
-        return matrix_power(inv(a), -n)
-    if n <= 1:
-        return a if n else np.zeros(a.shape, a.dtype) + np.eye(a.shape[-1], dtype=a.dtype)
-    even = matrix_power(a @ a, n // 2)
-    return even @ a if n % 2 else even
-
-
-def multi_dot(arrays: Any) -> Tensor:
-    """The product of several matrices, taken from the left.
-
-    >>> print(mg.linalg.multi_dot([[1, 1], Value([[1, 2], [3, 4]]), [1, 0]]).data)
-    4.0
-    """
-    return functools.reduce(dot, as_tensors(*arrays))
