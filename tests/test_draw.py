@@ -18,6 +18,7 @@ from samples import SAMPLES
 import minigrad as mg
 from minigrad import Value
 from minigrad.study.pictures import render
+from minigrad.study.pictures.markup import wrapped
 
 LABELS = ["w:0", "<b>", "a&b", "&amp;", "\\N", "\\", '"', "'", "a\nb", "σ", "权重", "가중치", "]]>"]
 
@@ -348,3 +349,29 @@ def test_the_gallery_draws_what_the_manual_shows(tmp_path):
     command = [sys.executable, docs / "gallery.py", "neuron", "frame", "--into", tmp_path]
     subprocess.run(command, check=True, capture_output=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["frame.png", "neuron.png"]
+
+
+def test_a_neuron_with_two_inputs_has_its_product_underneath():
+    model = mg.Neuron([2, -1], 1)
+    lines = texts(mg.draw(model.loss([1, 0.5], 4), model.w).svg())
+    assert {"❸ ∂σ/∂w", "× [1, 0.5]", "[1, 0.5]", "(−1.5)", "[−1.5, −0.75]"} <= set(lines)
+    assert not any("δ" in line or "norm" in line for line in lines)
+
+
+def test_the_first_card_has_no_upstream_gradient():
+    h = Value(np.ones((3, 4)))
+    E = mg.mean(h)
+    assert ["❶ ∂E/∂h", "shape (3, 4)", "1/12"] in shown(mg.draw(E))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["tanh(net.layers[0].b", "+ net.layers[0].w[1]·2)"],
+        ["y ⊙ ln(p)", "+ [0, 1, 0]"],
+        ["encoder.weight", "·decoder.weight"],
+    ],
+)
+def test_formulas_break_between_their_terms(lines):
+    formula = " ".join(lines).replace(" ·", "·")
+    assert wrapped(formula, 16).splitlines() == lines

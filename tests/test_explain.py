@@ -319,3 +319,10 @@ def test_arithmetic_on_constants_keeps_its_formula():
     p, t = Value(0.75), mg.constant(1.0)
     L = t * mg.log(p) + (1 - t) * mg.log(1 - p)
     assert "t·ln(p) + (1 − t)·ln(1 − p)" in str(mg.explain(L))
+
+
+def test_the_table_tells_two_uses_apart():
+    x = Value(2.0)
+    y = x**2 + 3 * x
+    table = str(mg.explain(y))
+    assert "∂y/∂x (use 1) = 3" in table and "∂y/∂x (use 2) = 2·x" in table

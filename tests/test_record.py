@@ -172,3 +172,10 @@ def test_the_collector_comes_back_on_when_two_threads_overlap(monkeypatch):
 def test_bad_arguments(arguments, error, message):
     with pytest.raises(error, match=message):
         Record(*arguments(Value(1)))
+
+
+def test_a_function_of_a_weighted_sum_ends_a_formula():
+    w, b, u = Value(0.5), Value(0.1), Value(2.0)
+    E = (mg.tanh(u * mg.tanh(w * 3 + b) + 1) - 1) ** 2 + mg.exp(-u)
+    formulas = [str(variable.formula) for variable in Record(E).variables if not variable.is_leaf]
+    assert formulas == ["tanh(w·3 + b)", "tanh(u·v1 + 1)", "(v2 − 1)² + exp(−u)"]

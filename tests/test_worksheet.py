@@ -181,3 +181,9 @@ def test_a_product_of_tensors_is_not_written_as_a_matrix_product():
     E = (h**2).sum()
     (question,) = [q for q in mg.worksheet(E).questions if q.name == "∂E/∂z"]
     assert question.rule.text == "∂E/∂h ⊙ ∂h/∂z"
+
+
+def test_a_wrong_mask_is_marked():
+    x = Value([1.0, -1.0])
+    mask = x > 0
+    assert mg.worksheet((mask * x).sum()).check({"mask": [3, 3]}).verdicts[1] == "wrong"

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from minigrad.engine.value import Value
 from minigrad.files import replacing
 from minigrad.study import entries, layout
-from minigrad.study.formula import Formula, combine
+from minigrad.study.formula import Formula, combine, word
 from minigrad.study.layout import Block, Table
 from minigrad.study.record import Edge, Record, Variable
 from minigrad.study.steps import Link, Step, Steps, learning_rate, links_into, notes_on
@@ -204,7 +204,7 @@ class Explanation:
         )
         return [
             str(edge.result.step),
-            _equation(edge.name, local),
+            _equation(combine("noted", edge.name, word(edge.which)), local),
             _equation(product, number(edge.contribution)),
             _equation(name, *total),
         ]

@@ -23,7 +23,7 @@ class Formula:
     """A piece of maths, as `.text` and as `.latex`.
 
     ``kind`` is an operator, or "@", "T", "index", "call", "list", "keyword", "∂" (of two names),
-    "chain" (the chain rule's product), "direct", "equation", or one of the leaves:
+    "chain" (the chain rule's product), "direct", "noted", "equation", or one of the leaves:
     "name", "number", "array" and "word" (a setting, such as a slice).
 
     >>> y = symbol("y", 0.25)
@@ -154,8 +154,8 @@ class _Text:
             return self.leaf(f)
         if kind == "*":
             return self.product(f)
-        if kind == "equation":
-            return " = ".join(map(self.show, parts))
+        if kind in ("equation", "noted"):
+            return (" = " if kind == "equation" else "").join(map(self.show, parts))
         if kind == "chain":
             return self.signs[kind].join(self.within(part, _PRODUCT) for part in parts)
         if kind == "@":

@@ -131,7 +131,7 @@ def _hint(question: Question, answer: Answer) -> str:
     for numbers, hint in slips:
         if _agrees(answer, numbers):
             return hint
-    if any(np.all(np.round(exact, places) == answer.numbers) for places in range(8)):
+    if any(np.all(np.round(1.0 * exact, places) == answer.numbers) for places in range(8)):
         return "Keep at least two significant digits."
     return ""
 

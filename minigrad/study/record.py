@@ -90,6 +90,9 @@ class Record:
             if folded:
                 folded.sort(key=bulks.__getitem__)
                 total = sum([bulks[source] for source in folded])
+                # A rule repeats its function's argument, so tanh(w·x + b) ends a formula.
+                if total > 1 and _is_a_curve(node._op):
+                    shown.add(node)
                 while folded and bulk + total > _ROOM:
                     total -= bulks[folded[-1]]
                     shown.add(folded.pop())
@@ -237,6 +240,10 @@ def _bulk(op: Op, is_tensor: bool) -> int:
     if op.name in _ARITHMETIC or op.name in MOVES:
         return 1
     return 5 if is_tensor and not op.elementwise and op.name not in ("sum", "mean") else 2
+
+
+def _is_a_curve(op: Op) -> bool:
+    return op.elementwise and bool(op.rules) and op.name not in _ARITHMETIC
 
 
 def _no_gradient(wrt: Value) -> str:

@@ -47,8 +47,8 @@ def digits_to_tell(old: Any, new: Any, digits: int) -> int:
 
 
 def factor(x: Any, digits: int = 4) -> str:
-    """A number as it stands in a product or a sum: in brackets if it is negative."""
-    return f"({number(x, digits)})" if x < 0 else number(x, digits)
+    """`numbers` as they stand in a product or a sum: a negative scalar is in brackets."""
+    return f"({number(x, digits)})" if not np.ndim(x) and x < 0 else numbers(x, digits)
 
 
 def shape_text(shape: tuple[int, ...]) -> str:

@@ -238,9 +238,13 @@ def _card(sheet: Sheet, link: Link) -> str:
         band = wording.arithmetic([edge for edge in link.edges if edge.source is source])
     elif wording.is_product(edge):
         name, rule, band = edge.name.text, f"= {edge.local}", f"× {factor(edge.multiplier)}"
-        if len(rule) <= 6 and not sheet.narrow and rule != f"= {number(edge.multiplier)}":
+        is_brief = len(rule) <= 6 and not (sheet.narrow or edge.source.shape)
+        if is_brief and rule != f"= {number(edge.multiplier)}":
             rule += f" = {number(edge.multiplier)}"
         rule = f"= {BLANK}" if sheet.blanks else rule
+    elif edge.result is scene.record.root:  # δ is 1 here, and would only be in the way
+        name, band = edge.name.text, str(edge.local)
+        rule = f"shape {shape_text(edge.source.shape)}"
     else:
         name, band = edge.name.text, edge.rule.text
         rule = f"δ = {wording.gradient_name(scene, edge.result)}"
@@ -266,7 +270,7 @@ def _card(sheet: Sheet, link: Link) -> str:
 def _legend(sheet: Sheet) -> str:
     scene, cell = sheet.scene, sheet.pen.cell
     root = clipped(scene.record.root.name, 24)
-    tensors = any(box.face.shape for box in scene.boxes if box.kind != "rest")
+    tensors = any(not wording.is_product(link.edges[0]) for link in scene.links if _has_card(link))
     marks = "❶ ❷ ❸" if wording.has_few_steps(scene) else "#1 #2 #3"
     rule = "rule, for the gradient δ that arrives" if tensors else "× local derivative"
     cells = [

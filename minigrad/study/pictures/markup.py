@@ -19,6 +19,7 @@ GREY, LIGHT_GREY, PALE_GREY = "#555555", "#DDDDDD", "#EEEEEE"
 RED = "#B00020"
 
 BLANK = "______"
+_FACTOR = re.compile(r"(?=·.{6})")  # one that is worth a line of its own
 _LONGEST = 1500  # characters in a cell; Graphviz fails on a run of 16 KB
 
 
@@ -27,13 +28,17 @@ def clipped(text: str, length: int) -> str:
 
 
 def wrapped(text: str, width: int, lines: int = 4) -> str:
-    """Break long lines at spaces, though not inside short brackets, and give up after a few."""
+    """Break long lines, and give up after a few.
+
+    Short brackets stay whole, a sign stays with its term, and only a long product is broken.
+    """
     text = printable(text[: 2 * width * lines])
-    text = re.sub(rf"\S{{{width},}}", lambda found: found[0].replace("·", "· "), text)
-    whole = rf"^= |\([^()]{{1,{min(width - 2, 20)}}}\)"
-    text = re.sub(whole, lambda found: found[0].replace(" ", "\0"), text)
+    text = re.sub(rf"\S{{{width + 8},}}", lambda found: _FACTOR.sub(" \1", found[0]), text)
+    # Until the lines are broken, \0 is a space that holds, and \1 marks one that was not there.
+    whole = rf"^= |(?<= )[+−⊙] |\([^()]{{1,{min(width - 2, 20)}}}\)|\[[^\[\]]{{1,20}}]"
+    text = re.sub(whole, lambda found: re.sub(" (?!\1)", "\0", found[0]), text)
     pieces = [
-        piece.replace("\0", " ")
+        piece.replace("\0", " ").replace(" \1", "").replace("\1", "")
         for line in text.split("\n")
         for piece in textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
         or [""]

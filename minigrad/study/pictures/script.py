@@ -141,7 +141,7 @@ def _working(scene: Scene, edge: Edge) -> list[str]:
     sign = "=" if len(edge.source.incoming) == 1 else "gains"
     target = f"{wording.gradient_name(scene, edge.source)} {sign}"
     if wording.is_product(edge):
-        local = dict.fromkeys([edge.name.text, str(edge.local), number(edge.multiplier)])
+        local = dict.fromkeys([edge.name.text, str(edge.local), numbers(edge.multiplier)])
         lines = [" = ".join(local), f"{target} {upstream} × {edge.name}"]
         lines.append(f"= {wording.arithmetic([edge])}")
     else:

@@ -20,7 +20,7 @@ from minigrad.study.pictures.markup import (
     wrapped,
 )
 from minigrad.study.pictures.scene import Scene, largest, total
-from minigrad.study.text import factor, number
+from minigrad.study.text import factor
 from minigrad.study.variables import Edge, Variable
 
 if TYPE_CHECKING:
@@ -108,16 +108,16 @@ class Sheet:
     def _last_step(self, wrt: Variable) -> list[list[tuple[str, str]]]:
         """Where paths are long or many: one term for each use of ``wrt``."""
         listed = wrt.incoming if len(wrt.incoming) <= 3 else largest(wrt.incoming, 2)
-        record, terms = self.scene.record, []
+        record, terms, short = self.scene.record, [], wording.is_short(wrt.value)
         for edge in listed:
             upstream = wording.gradient_name(self.scene, edge.result)
             if wording.is_product(edge):
                 terms.append([(upstream, factor(edge.upstream)), *self._product([edge], False)])
             else:
                 rule = self.answer(edge.applied_to(record.gradient_name(edge.result)).text)
-                terms.append([(rule, "" if wrt.shape else factor(edge.contribution))])
+                terms.append([(rule, factor(edge.contribution) if short else "")])
         if others := [edge for edge in wrt.incoming if edge not in listed]:
-            terms.append([(f"{len(others):,} more", "" if wrt.shape else factor(total(others)))])
+            terms.append([(f"{len(others):,} more", factor(total(others)) if short else "")])
         return terms
 
     def _sum(self, wrt: Variable, terms: list[list[tuple[str, str]]]) -> str:
@@ -136,13 +136,14 @@ class Sheet:
                     sign,
                     cell(self.answer(amount), next(keys), ink=BLUE, size=30, bold=True),
                 ]
-        result = wording.amount(wrt.grad) if wrt.shape else number(wrt.grad)
+        short = wording.is_short(wrt.value)
+        worked = short and sum(map(len, terms)) > 1  # a lone number would stand there twice
         big: dict[str, Any] = {"bgcolor": AMBER, "size": 30, "bold": True}
-        end = cell(f" {self.answer(result)} ", "answer", **big)
+        end = cell(f" {self.answer(wording.amount(wrt.grad))} ", "answer", **big)
         rows = ["".join(names) for names, _ in lines]
-        rows += [] if wrt.shape else ["".join(numbers) for _, numbers in lines]
-        rows += [""] * (len(lines) > 1 and not wrt.shape)  # lest it seem to be the last term's
-        rows[-1] += cell("with" if wrt.shape else "=") + end
+        rows += ["".join(numbers) for _, numbers in lines] * worked
+        rows += [""] * (len(lines) > 1 and worked)  # lest it seem to be the last term's
+        rows[-1] += cell("=" if short else "with") + end
         name = wrapped(wording.gradient_name(self.scene, wrt), 44)
         rows[0] = cell(name, rowspan=len(rows), **big) + rows[0]
         return table(rows, cellpadding=8)

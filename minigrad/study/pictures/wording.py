@@ -9,10 +9,11 @@ import numpy as np
 
 from minigrad.study.pictures.markup import clipped
 from minigrad.study.pictures.scene import MOST_MEASURED, Box, Link, Scene, size, total
-from minigrad.study.text import factor, is_tiny, number, shape_text
+from minigrad.study.text import factor, is_tiny, number, numbers, shape_text
 from minigrad.study.variables import Edge, Variable
 
 _LONGEST_NAME = 120
+_SHORT = 3  # entries that fit on one line with their working
 
 
 def name(variable: Variable) -> str:
@@ -79,9 +80,13 @@ def value(array: Any) -> str:
     return entries(array) if is_tiny(array) else f"shape {shape_text(np.shape(array))}"
 
 
+def is_short(array: Any) -> bool:
+    return is_tiny(array) and np.size(array) <= _SHORT
+
+
 def amount(array: Any) -> str:
     """A gradient or a part of one, on one line."""
-    return f"norm {number(size(array))}" if np.ndim(array) else number(array)
+    return numbers(array) if is_short(array) else f"norm {number(size(array))}"
 
 
 def step_mark(scene: Scene, variable: Variable) -> str:
@@ -97,14 +102,14 @@ def has_few_steps(scene: Scene) -> bool:
 
 
 def is_product(edge: Edge) -> bool:
-    """Whether this edge multiplies one number by another."""
-    return not edge.result.shape and not edge.source.shape and edge.multiplier is not None
+    """Whether this edge multiplies one number by another, or by a few."""
+    return not edge.result.shape and is_short(edge.source.value)
 
 
 def arithmetic(edges: Sequence[Edge]) -> str:
     """What some edges into one variable give, with the working where there is one."""
     if len(edges) == 1 and is_product(edge := edges[0]):
-        return f"{factor(edge.upstream)} × {factor(edge.multiplier)} = {number(edge.contribution)}"
+        return f"{factor(edge.upstream)} × {factor(edge.multiplier)} = {amount(edge.contribution)}"
     if len(edges) > MOST_MEASURED and edges[0].source.shape:
         return "…"
     return amount(total(edges))
