@@ -177,3 +177,12 @@ def test_a_closed_pipe(arguments):
     os.close(writer)
     assert not done.stderr
     assert done.returncode in (0, 141)
+
+
+def test_square_brackets_group(run):
+    assert run("explain", "E = ½[y − t]²", "y=1", "t=3", "--wrt", "y").startswith("∂E/∂y = y − t")
+
+
+def test_a_worksheet_says_when_it_takes_data_for_weights(run):
+    assert "--wrt" in run("worksheet", NEURON, *VALUES, "-o", "all.txt")
+    assert "--wrt" not in run("worksheet", NEURON, *VALUES, "--wrt", "w,b", "-o", "some.txt")

@@ -32,6 +32,8 @@ SPELLINGS = {
     "SIGMOID(x) + ReLU(x) + Tanh(x)": lambda x: sigmoid(x) + x + math.tanh(x),
     "ln(x) + log(x) + log₂(x) + log10(x)": lambda x: math.log(x * x) + math.log2(x) + math.log10(x),
     "2x + 3x² + 2(x + 1)(x − 1)": lambda x: 2 * x + 3 * x * x + 2 * (x * x - 1),
+    "−[x + 1] + ½[x − 1]² + [x + 1]·[x + 2]": lambda x: (x + 1) ** 2 + (x - 1) ** 2 / 2,
+    "(2*[[x/2], [x/4]])[1, 0]": lambda x: x / 2,
     "x(1 − x)": lambda x: x * (1 - x),
     "½(x − 1)²": lambda x: (x - 1) ** 2 / 2,
     "(1/2)x + x^(2)x + x²x": lambda x: x / 2 + 2 * x**3,

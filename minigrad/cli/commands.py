@@ -113,7 +113,10 @@ def _worksheet(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
         marks = sheet.check(_read(options.check, _MAX_SHEET))
         return str(marks), 0 if marks else 1
     if options.output:
-        return _written(sheet.save(options.output))
+        said, status = _written(sheet.save(options.output))
+        if not (wrt or options.constant):
+            said += "\nEvery input is updated as a weight. To choose the weights, add --wrt w,b."
+        return said, status
     return _formatted(sheet.key if options.key else sheet, options.format), 0
 
 

@@ -120,6 +120,8 @@ def _step(expression: Expression, node: ast.expr, variables: Mapping[str, Value]
             return ops.transpose, [matrix]
         case ast.Subscript(tensor, index):
             return functools.partial(_entry, _index(expression, index)), [tensor]
+        case ast.List([ast.BinOp() as inner]) if expression.is_beside_arithmetic(node):
+            return lambda x: x, [inner]  # square brackets that only group, as in −[a + b]
         case ast.List(entries) if entries:
             if _has_decimal_commas(expression, entries):
                 problem = f"the spaces in this list suggest decimal commas: {DECIMAL_COMMA}"

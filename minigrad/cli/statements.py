@@ -220,5 +220,10 @@ class Expression:
         """Whether a bracket closes just after a node."""
         return self.tokens[node.end_lineno or 0].kind == ")"
 
+    def is_beside_arithmetic(self, node: ast.expr) -> bool:
+        """Whether a sign other than @ stands just before or just after a node."""
+        beside = self.tokens[: node.lineno - 1][-1:] + self.tokens[node.end_lineno :][:1]
+        return any(token.kind in ("+", "-", "*", "/", "**") for token in beside)
+
     def error(self, problem: str, node: ast.expr) -> FormulaError:
         return FormulaError(problem, self.first(node), self.last(node))
