@@ -260,3 +260,18 @@ def test_copies_of_a_block_drop_different_units_and_a_later_seed_fixes_them():
     nn.manual_seed(None)
     assert runs[0] == runs[1]
     assert runs[0][0] != runs[0][1]
+
+
+def test_plain_numbers_cannot_take_the_place_of_a_parameter():
+    layer = nn.Linear(2, 3)
+    with pytest.raises(TypeError, match=r"set bias\.data"):
+        layer.bias = np.zeros(3)
+    assert list(layer.state_dict()) == ["weight", "bias"]
+    layer.weight, layer.bias = Value(np.ones((3, 2))), None
+    assert_array_equal(layer([1, 2]).data, [3, 3, 3])
+
+
+def test_softmax_layers_take_dim():
+    x = np.zeros((4, 2))
+    assert_allclose(nn.Softmax(dim=0)(x), np.full((4, 2), 0.25))
+    assert_allclose(nn.LogSoftmax(dim=0)(x), np.full((4, 2), np.log(0.25)))

@@ -155,11 +155,11 @@ class Softmax(_Activation):
     array([0.5, 0.5])
     """
 
-    def __init__(self, axis: int = -1) -> None:
-        self.axis = axis
+    def __init__(self, dim: int = -1) -> None:
+        self.dim = dim
 
     def forward(self, x: Tensor) -> Tensor:
-        return ops.softmax(x, self.axis)
+        return ops.softmax(x, self.dim)
 
 
 class LogSoftmax(_Activation):
@@ -169,8 +169,8 @@ class LogSoftmax(_Activation):
     array([    0., -1000.])
     """
 
-    def __init__(self, axis: int = -1) -> None:
-        self.axis = axis
+    def __init__(self, dim: int = -1) -> None:
+        self.dim = dim
 
     def forward(self, x: Tensor) -> Tensor:
-        return ops.log_softmax(x, self.axis)
+        return ops.log_softmax(x, self.dim)

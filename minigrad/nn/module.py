@@ -67,6 +67,10 @@ class Module(Watched):
             constant = Value(data, requires_grad=False)
             # A mask stays boolean: as 0 and 1 it would be added to attention scores.
             data = wrap(constant._data != 0) if np.asarray(data).dtype == bool else constant
+        old = self.__dict__.get(name)
+        is_parameter = isinstance(old, Value) and old._is_leaf and old.requires_grad
+        if is_parameter and data is not None and not isinstance(data, Value | Module):
+            raise TypeError(f"{name} is a parameter: set {name}.data, or assign a Value")
         super().__setattr__(name, data)
 
     # What it holds
