@@ -179,6 +179,16 @@ def caching(self, x):
     return sum(self.memory)
 
 
+def measuring(self, x):
+    self.memory.append("called")
+    return x * len(self.memory)
+
+
+def resetting(self, x):
+    self.memory = x + (self.memory if self.memory.shape == x.shape else 0)
+    return self.memory
+
+
 def tallying(self, x):
     self.memory["calls"] = self.memory.get("calls", 0) + 1
     return x * self.memory["calls"]
@@ -191,6 +201,8 @@ def tallying(self, x):
         (counting, np.zeros(2)),
         (recurrent, None),
         (caching, []),
+        (measuring, []),
+        (resetting, mg.constant(0.0)),
         (tallying, {}),
         (lambda self, x: x * self.memory.pop(), [1, 2, 3]),
     ],
@@ -198,6 +210,89 @@ def tallying(self, x):
 def test_state_that_is_carried_from_call_to_call_is_refused(forward, memory):
     with pytest.raises(TypeError, match="changes memory"):
         mg.jit(Stateful(forward, memory))(X)
+
+
+CALLS = 0
+
+
+def test_counters_and_logs_that_the_function_never_reads_are_side_effects(monkeypatch):
+    monkeypatch.setitem(globals(), "CALLS", 0)
+    calls, boxed, counts, log = 0, [0], collections.Counter(), []
+    it = types.SimpleNamespace(calls=0)
+
+    @mg.jit
+    def f(x):
+        global CALLS
+        nonlocal calls
+        CALLS += 1
+        calls += 1
+        boxed[0] += 1
+        counts["f"] += 1
+        it.calls += 1
+        log.append("traced")
+        return 2 * x
+
+    for scale in range(3):
+        assert_array_equal(f(scale * X), 2 * scale * X)
+        log.append("called")
+    assert CALLS == calls == boxed[0] == counts["f"] == it.calls == log.count("traced") == 1
+
+
+def test_a_counter_that_another_function_reads_is_refused():
+    calls = 0
+
+    def rate():
+        return 1 / calls
+
+    def f(x):
+        nonlocal calls
+        calls += 1
+        return x * rate()
+
+    with pytest.raises(TypeError, match="changes calls"):
+        mg.jit(f)(X)
+
+
+def test_a_history_on_the_model_is_no_reason_to_trace():
+    model = nn.MLP(2, [3, 1], rng=0)
+    model.past, model.epoch = [], 0
+    step = mg.jit(lambda x: model(x).sum(), optimizer=optim.SGD(model.parameters()))
+    for _ in range(3):
+        model.past += [step(X), 0.5]
+        model.epoch += 1
+    assert len(step._by_age) == 1
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [lambda self, x: x * getattr(self, "memory", 1), lambda self, x: x * vars(self)["memory"]],
+)
+def test_an_attribute_of_a_model_is_noticed_under_a_computed_name(forward):
+    model = Stateful(forward, 2.0)
+    assert_follows(model, lambda: setattr(model, "memory", 3.0))
+
+
+def test_an_activation_from_an_eager_call_is_no_reason_to_trace():
+    def keeping(self, x):
+        self.memory = mg.constant(2.0) * x
+        return self.memory.sum()
+
+    model = Stateful(keeping, None)
+    compiled = mg.jit(model)
+    for scale in range(3):
+        assert compiled(scale * X).data == -scale
+        model(X[:1])
+    assert len(compiled._by_age) == 1
+
+
+def test_a_container_class_of_the_users():
+    class Gains:
+        def __iter__(self):
+            return iter(self.kept)
+
+    gains = Gains()
+    gains.kept = [2.0]
+    assert_follows(lambda x: x * sum(gains), lambda: gains.kept.append(1.0))
 
 
 def test_taking_from_an_iterator_is_refused():

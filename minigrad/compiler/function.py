@@ -105,18 +105,21 @@ class Compiled:
 
     @collector_paused()
     def _compile(self, key: Any, call: Any) -> Program:
-        first, changed = self._trace(call)
-        if not changed:
+        first, was_set_up = self._trace(call)
+        if not (was_set_up or first.reach.guards.note):
             return self._keep(key, Program(first, self._native))
         # It may only have set something up. Then the first trace serves once, and the next stays.
         second, changed = self._trace(call)
+        once, again = Program(first, native=False), Program(second, self._native)
+        if not (changed or was_set_up) and str(once.readable) != str(again.readable):
+            changed = second.reach.guards.note  # it reads its own notes
         if changed:
             raise TypeError(
                 f"the function changes {changed} each time it runs, which compiled code would not "
                 "do. Pass it as an argument, and return the new value."
             )
-        self._keep(key, Program(second, self._native))
-        return Program(first, native=False)
+        self._keep(key, again)
+        return once
 
     def _trace(self, call: Any) -> tuple[Trace, str | None]:
         """A trace, and the name of a variable that the function changed, if there is one."""

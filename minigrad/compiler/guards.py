@@ -47,6 +47,7 @@ class Guards:
     def __init__(self) -> None:
         self.checks: dict[Any, Check] = {}  # made at every call
         self.attributes: dict[Any, Check] = {}  # made only after some Watched object was edited
+        self.note: str | None = None  # the name of something that `settle` accepted
         self._edits = -1
 
     def hold(self) -> bool:
@@ -69,6 +70,9 @@ class Guards:
                 return check.name or "a captured object"
             # A note is no reason to trace again, for this trace or for the others.
             before, check.seen = check.seen, check.read()
+            self.note = check.name or "a captured object"
+            if isinstance(before, Value):  # an eager call may leave its own activation there
+                check.same = lambda now, _: isinstance(now, Value)
             for other in others:
                 twin = other.checks.get(key) or other.attributes.get(key)
                 if twin is not None and twin.same(twin.seen, before):

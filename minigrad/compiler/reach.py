@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import dis
 import functools
 import operator
 import os
@@ -24,6 +23,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import trees
+from minigrad.compiler.bytecode import names_known_to, names_used_by
 from minigrad.compiler.guards import Check, Guards, same_items
 from minigrad.engine.modes import Watched
 from minigrad.engine.value import Value
@@ -34,7 +34,9 @@ _OURS = tuple(str(Path(file).parent) + os.sep for file in (np.__file__, trees.__
 _PYTHONS = (str(Path(os.__file__).parent) + os.sep, "<frozen")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _PLAIN = (int, float, str, bytes, np.generic, type(None))
-_CALLED_FOR_USERS = ("__call__", "__getattr__", "__getitem__")
+_NUMBERS = (*_PLAIN, np.ndarray)
+_TALLIES = (int, list, set, dict, collections.Counter, collections.defaultdict, collections.deque)
+_CALLED_FOR_USERS = ("__call__", "__getattr__", "__getitem__", "__iter__", "__len__")
 
 
 @functools.cache
@@ -61,7 +63,8 @@ class Reach:
         self._generators: list[Check] = []
         self._visited: dict[int, Any] = {}
         self._objects: list[Any] = []
-        self._mentioned = dict.fromkeys(_CALLED_FOR_USERS)  # names of attributes
+        self._mentioned = dict.fromkeys(_CALLED_FOR_USERS, False)  # attributes: only added to?
+        self._computes_names = False  # as in getattr(self, name)
         self.follow(np.random.mtrand._rand, "np.random")
         self.follow(random.random.__self__, "random")  # type: ignore[attr-defined]
 
@@ -91,18 +94,23 @@ class Reach:
 
     def code(self, code: CodeType, namespace: dict[str, Any]) -> None:
         """Guard the global variables that code reads, and the attributes that it mentions."""
-        for how, name in _names_read_by(code):
+        for (kind, name), tallies in names_used_by(code).items():
             if name in ("default_rng", "RandomState"):
                 raise TypeError(
                     f"{code.co_name} makes a random generator, whose draws compiled code would not "
                     "repeat in the same way. Make it outside, and pass plain draws as an argument."
                 )
-            if how == "LOAD_GLOBAL" and name in namespace:
-                self._variable(namespace, name, partial(namespace.get, name, _MISSING), code)
-            elif how == "IMPORT_NAME":
+            if name in ("getattr", "vars", "__dict__", "attrgetter") and not self._computes_names:
+                self._computes_names = True
+                for owner in list(self.owners):
+                    self._watch(owner)
+            if kind == "global" and name in namespace:
+                read = partial(namespace.get, name, _MISSING)
+                self._variable(namespace, name, read, tallies, code)
+            elif kind == "import":
                 self.follow(sys.modules.get(name))
-            elif how != "LOAD_GLOBAL" and name not in self._mentioned:
-                self._mentioned[name] = None
+            elif kind == "attribute" and self._mentioned.get(name, True):
+                self._mentioned[name] = tallies
                 for owner in list(self._objects):
                     self._attribute(owner, name)
 
@@ -119,11 +127,20 @@ class Reach:
             self.follow(item)
 
     def _variable(
-        self, home: Any, name: str, read: Callable[[], Any], reader: CodeType | None = None
+        self,
+        home: Any,
+        name: str,
+        read: Callable[[], Any],
+        tallies: bool = False,
+        reader: CodeType | None = None,
     ) -> None:
         check = Check(name, read)
+        if tallies and type(check.seen) in _TALLIES:  # no result can depend on it
+            return
+        is_watched = isinstance(home, Watched) and name in vars(home)
         if not isinstance(check.seen, ModuleType):
-            self.guards.checks.setdefault((id(home), name), check)
+            checks = self.guards.attributes if is_watched else self.guards.checks
+            checks.setdefault((id(home), name), check)
         if isinstance(check.seen, Iterator) and reader and "next" in reader.co_names:
             raise TypeError(
                 f"the function takes from {name}, and compiled it would use the same item for "
@@ -146,7 +163,9 @@ class Reach:
         for name, cell in cells:
             with contextlib.suppress(ValueError):  # a cell that is still empty
                 if may_be_users(code.co_filename):
-                    self._variable(cell, name, partial(getattr, cell, "cell_contents"), code)
+                    tallies = names_used_by(code).get(("cell", name), False)
+                    read = partial(getattr, cell, "cell_contents")
+                    self._variable(cell, name, read, tallies, code)
                 elif callable(cell.cell_contents):  # such as the f of mg.grad(f)
                     self.follow(cell.cell_contents)
         if _is_users(code.co_filename):
@@ -160,20 +179,25 @@ class Reach:
             return
         self._objects.append(x)
         if isinstance(x, Watched):
+            self.owners.append(x)
             self._watch(x)
         for name in list(self._mentioned):
             self._attribute(x, name)
         self.follow(getattr(x, "__dict__", {}).get("__wrapped__"))  # such as the f of jit(f)
 
     def _watch(self, owner: Watched) -> None:
-        """Our own code is not searched, so all attributes of a module or an optimizer count."""
-        self.owners.append(owner)
+        """Our own code is not searched, so the attributes of a module or an optimizer count."""
         namespace, is_module = vars(owner), hasattr(owner, "forward")
         checks = self.guards.attributes
-        checks[id(owner)] = Check("its attributes", partial(tuple, namespace), operator.eq)
+        checks.setdefault(
+            id(owner), Check("its attributes", partial(tuple, namespace), operator.eq)
+        )
         for name, value in namespace.items():
+            if is_module and not self._computes_names and _may_be_record(owner, name):
+                continue  # until some code mentions it
             if is_module or name != "lr":  # the learning rate is read live
-                checks[id(owner), name] = Check(name, partial(namespace.get, name, _MISSING))
+                read = partial(namespace.get, name, _MISSING)
+                checks.setdefault((id(owner), name), Check(name, read))
             if is_module:
                 self.follow(value, name)
         self._attribute(owner, "forward" if is_module else "update")
@@ -181,36 +205,29 @@ class Reach:
     def _attribute(self, owner: Any, name: str) -> None:
         if (id(owner), name) in self.guards.attributes:
             return
-        namespace = getattr(owner, "__dict__", {})
+        namespace, tallies = getattr(owner, "__dict__", {}), self._mentioned.get(name, False)
         is_cached = isinstance(getattr(type(owner), name, None), functools.cached_property)
         if is_cached or (name in namespace and not isinstance(owner, type)):
-            self._variable(owner, name, partial(namespace.get, name, _MISSING))
+            self._variable(owner, name, partial(namespace.get, name, _MISSING), tallies)
             return
         classes = (owner if isinstance(owner, type) else type(owner)).__mro__
         # A method may call on the one that it overrides, so we go through all the classes.
         for cls in (c for c in classes if name in vars(c) and _is_users_module(c.__module__)):
             found = vars(cls)[name]
             if isinstance(found, MemberDescriptorType) or not hasattr(type(found), "__get__"):
-                self._variable(owner, name, partial(getattr, owner, name, _MISSING))
+                self._variable(owner, name, partial(getattr, owner, name, _MISSING), tallies)
             else:  # a method or a property: reading it from the owner would run or bind it
                 self._variable(cls, name, partial(vars(cls).get, name, _MISSING))
                 self._follow_all(getattr(found, part, None) for part in ("fget", "__func__"))
 
 
-@functools.lru_cache(maxsize=1024)
-def _names_read_by(code: CodeType) -> list[tuple[str, str]]:
-    """Each global, attribute and import that the code reads, after the instruction that does so."""
-    reads = (
-        "LOAD_GLOBAL",
-        "LOAD_ATTR",
-        "LOAD_METHOD",
-        "LOAD_SUPER_ATTR",
-        "IMPORT_NAME",
-        "IMPORT_FROM",
+def _may_be_record(module: Watched, name: str) -> bool:
+    """Whether an attribute holds mere numbers, such as past losses, that no library reads."""
+    libraries = (c for c in type(module).__mro__ if not _is_users_module(c.__module__))
+    return not any(name in names_known_to(c) for c in libraries) and all(
+        not (x.requires_grad and x._is_leaf) if isinstance(x, Value) else isinstance(x, _NUMBERS)
+        for _, x in trees.leaves_with_paths(vars(module)[name])
     )
-    own = [(i.opname, i.argval) for i in dis.get_instructions(code) if i.opname in reads]
-    inner = (_names_read_by(c) for c in code.co_consts if isinstance(c, CodeType))
-    return list(dict.fromkeys(chain(own, *inner)))
 
 
 def _random_state(generator: Any) -> Any:
