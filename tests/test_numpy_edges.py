@@ -56,8 +56,14 @@ def test_parameters_have_numpys_names_and_defaults(theirs, ours):
         lambda x: np.median(x[:3] * [1, -np.inf, np.inf]),
         lambda x: np.median(x * [1, np.nan, 1, 1]),
         lambda x: np.interp([-np.inf, 0, 1, 3, np.inf, np.nan], np.arange(4), x),
+        lambda x: np.interp([-1, 0, 1, 1.5, 3], np.arange(4), x * [1, 1, np.nan, 1]),
         lambda x: np.nan_to_num(x * [1, np.nan, np.inf, -np.inf], posinf=7),
         lambda x: special.xlogy(x * [0, 0, 1, 1], [0, 1, 2, 3]),
+        lambda x: special.xlogy(0 * x, [-1, np.inf, np.nan, 2]),
+        lambda x: np.convolve(x[:3] * [1, np.nan, 1], [1, 2, 3, 4]),
+        lambda x: np.trapezoid(np.outer(x, x), dx=np.array([[1.0], [2], [4]]), axis=0),
+        lambda x: np.trapezoid(np.outer(x, x), dx=np.array([1.0, 2, 4, 8]), axis=0),
+        lambda x: np.trapezoid(x[:, None, None] * np.outer(x, x), np.outer(X, X + 1), axis=-2),
         lambda x: np.linalg.lstsq(np.outer(x, [1, 2]), x * x)[2],
     ],
 )
@@ -83,6 +89,8 @@ def test_indices_and_counts_lose_no_gradient(f):
         (lambda v: np.linalg.svd(v[None]), "full_matrices=False"),
         (lambda v: np.average(v, weights=[1, 2]), "weights"),
         (lambda v: np.cross(v, v), "3 entries"),
+        (lambda v: np.vecdot(v, v, axis=0), "vecdot with axis="),
+        (lambda v: np.full_like(v, np.ones((2, 4))), "broadcast|dimensions"),
     ],
 )
 def test_what_would_go_wrong_is_refused(call, message):
@@ -100,6 +108,10 @@ def test_a_slice_keeps_the_bounds_that_it_had():
 
 def test_a_list_of_updates_does_not_widen_float32():
     assert mg.index_add(Value(X, dtype=np.float32), [0, 0], [1.0, 2.0]).dtype == np.float32
+
+
+def test_a_list_as_a_kernel_does_not_widen_float32():
+    assert np.correlate(Value(X, dtype=np.float32), [0.5, 0.5]).dtype == np.float32
 
 
 def test_softplus_has_a_gradient_by_beta_at_its_default():

@@ -90,7 +90,7 @@ class NumPyProtocols(NumberAccess):
         what = f"np.{name}" if hasattr(np, ufunc.__name__) else f"the ufunc {name}"  # or SciPy's
         if "out" in keywords:
             what += " with out= (for `array += value`, write `array = array + value`)"
-        elif extra := [keyword for keyword in keywords if keyword != "axis"]:
+        elif extra := [word for word in keywords if word != "axis" or method == "__call__"]:
             what += f" with {extra[0]}="
         function = ufunc if method == "__call__" else getattr(ufunc, method)
         return _left_to_numpy(function, what, args, keywords)

@@ -7,8 +7,9 @@ import numpy as np
 from minigrad.ops import shapes
 from minigrad.ops.indexing import getitem, pad
 from minigrad.ops.joining import concatenate
-from minigrad.ops.logic import where
-from minigrad.ops.op import Tensor, as_tensor, as_tensors, op
+from minigrad.ops.logic import isfinite, where
+from minigrad.ops.op import Tensor, as_tensors, op
+from minigrad.ops.reductions import diff
 from minigrad.ops.shapes import Axis, atleast_1d, axes_of, flip, moveaxis
 
 
@@ -57,6 +58,7 @@ def interp(x: Tensor, xp: Tensor, fp: Tensor, left: Tensor = None, right: Tensor
     piece = _knots_passed(xp, x)
     start, height, width, rise = (getitem(a, piece) for a in (starts, heights, widths, rises))
     is_outside = (x < xp[0]) | (x >= xp[-1])
+    rise = where((is_outside | (x == start)) & ~isfinite(rise), 0, rise)  # a knot beside a gap
     y = height + rise * where(is_outside, 0, x - start) / where(is_outside, 1, width)
     y = y if left is None else where(x < xp[0], left, y)
     return y if right is None else where(x > xp[-1], right, y)
@@ -69,10 +71,12 @@ def trapezoid(y: Tensor, x: Tensor = None, dx: Tensor = 1.0, axis: int = -1) -> 
     3.0
     """
     y, places = as_tensors(y, dx if x is None else x)
-    y = moveaxis(y, axis, -1)
-    places = moveaxis(places, axis, -1) if places.ndim == y.ndim else places
-    widths = places if x is None else places[..., 1:] - places[..., :-1]
-    return shapes.sum(widths * (y[..., 1:] + y[..., :-1]), -1) / 2
+    (along,) = axes_of(y, axis)
+    if x is not None and places.ndim == 1:
+        places = shapes.expand_dims(places, tuple(i for i in range(y.ndim) if i != along))
+    widths = places if x is None else diff(places, axis=axis)
+    before = (slice(None),) * along
+    return shapes.sum(widths * (y[*before, 1:] + y[*before, :-1]), axis) / 2
 
 
 def gradient(f: Tensor, *spacings: Tensor, axis: Axis = None) -> Any:
@@ -107,13 +111,19 @@ def _slopes(f: Tensor, spacing: Tensor) -> Tensor:
     return concatenate([chords[..., :1], inner, chords[..., -1:]], -1)
 
 
+def _convolve_rule(g: Tensor, a: Tensor, other: Tensor, mode: str) -> Tensor:
+    """By ``a``, from the gradient of the full convolution, of which each mode is a part."""
+    short = min(len(a), len(other))
+    left_out = {"full": 0, "same": ((short - 1) // 2, short // 2), "valid": short - 1}[mode]
+    return _convolve(pad(g, left_out), flip(other), "valid")
+
+
 @op(
-    lambda g, y, a, kernel: _slide(pad(g, len(kernel) - 1), flip(kernel)),
-    lambda g, y, a, kernel: _slide(a, g),
+    lambda g, y, a, v, mode: _convolve_rule(g, a, v, mode),
+    lambda g, y, a, v, mode: _convolve_rule(g, v, a, mode),
 )
-def _slide(a: Tensor, kernel: Tensor) -> Tensor:
-    """The dot product of ``kernel`` with each stretch of ``a`` that is as long."""
-    return np.correlate(a, kernel, "valid")
+def _convolve(a: Tensor, v: Tensor, mode: Any) -> Tensor:
+    return np.convolve(a, v, mode)
 
 
 def convolve(a: Tensor, v: Tensor, mode: str = "full") -> Tensor:
@@ -122,14 +132,12 @@ def convolve(a: Tensor, v: Tensor, mode: str = "full") -> Tensor:
     >>> mg.convolve(Value([1, 2, 3]), [1, 1]).data
     array([1., 3., 5., 3.])
     """
-    kernel, signal = sorted(map(atleast_1d, as_tensors(a, v)), key=len)
-    if signal.ndim != 1 or kernel.ndim != 1 or kernel.size == 0:
-        raise ValueError(f"convolve takes two vectors, not {signal.shape} and {kernel.shape}")
-    n = len(kernel)
-    borders = {"full": n - 1, "same": (n // 2, (n - 1) // 2), "valid": 0}
-    if mode not in borders:
+    a, v = map(atleast_1d, as_tensors(a, v))
+    if a.ndim != 1 or v.ndim != 1 or a.size == 0 or v.size == 0:
+        raise ValueError(f"convolve takes two vectors, not {a.shape} and {v.shape}")
+    if mode not in ("full", "same", "valid"):
         raise ValueError(f"mode is 'full', 'same' or 'valid', not {mode!r}")
-    return _slide(pad(signal, borders[mode]), flip(kernel))
+    return _convolve(a, v, mode)
 
 
 def correlate(a: Tensor, v: Tensor, mode: str = "valid") -> Tensor:
@@ -138,5 +146,5 @@ def correlate(a: Tensor, v: Tensor, mode: str = "valid") -> Tensor:
     >>> mg.correlate(Value([1, 2, 4]), [-1, 1]).data
     array([1., 2.])
     """
-    a, v = as_tensor(a), as_tensor(v)
+    a, v = as_tensors(a, v)
     return convolve(a, flip(v), mode) if a.size >= v.size else flip(convolve(v, flip(a), mode))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.ops.op import Tensor, as_tensor, elementwise, op
-from minigrad.ops.shapes import astype
+from minigrad.ops.shapes import astype, broadcast_to
 
 
 @elementwise(notation="x < y")
@@ -198,7 +198,8 @@ def full_like(a: Tensor, fill_value: Tensor, dtype: Any = None) -> Tensor:
     array([7., 7.])
     """
     a = as_tensor(a)
-    return ones_like(a, dtype) * astype(as_tensor(fill_value), dtype or a.dtype)
+    fill_value = astype(as_tensor(fill_value), dtype or a.dtype)
+    return ones_like(a, dtype) * broadcast_to(fill_value, a.shape)
 
 
 def zeros_like(a: Tensor, dtype: Any = None) -> Tensor:

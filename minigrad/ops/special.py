@@ -6,7 +6,7 @@ import numpy as np
 
 from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import exp, log
-from minigrad.ops.logic import equal, where
+from minigrad.ops.logic import equal, isinf, less_equal, where
 from minigrad.ops.op import Tensor, elementwise
 
 
@@ -93,4 +93,4 @@ def xlogy(x: Tensor, y: Tensor) -> Tensor:
     >>> mg.xlogy(Value([0, 1]), [0, 1]).data
     array([0., 0.])
     """
-    return multiply(x, log(where(equal(x, 0) & equal(y, 0), 1, y)))
+    return multiply(x, log(where(equal(x, 0) & (less_equal(y, 0) | isinf(y)), 1, y)))
