@@ -185,3 +185,16 @@ def test_the_log_keeps_extreme_norms_and_plots_long_runs(tmp_path):
     np.testing.assert_allclose(ax.lines[1].get_ydata(), 2e30, rtol=1e-6)
     labels = [text.get_text() for text in ax.get_legend().get_texts()]
     assert labels == ["idle (0 from 1 on)", r"$\huge$", "_tiny"]
+
+
+def test_a_model_s_output_needs_no_sum():
+    model = mg.nn.Sequential(mg.nn.Linear(8, 4, rng=0), mg.log, mg.nn.Linear(4, 2, rng=0))
+    assert mg.diagnose(model(X)).fault.op == "log"
+
+
+def test_a_gradient_lost_in_relus_is_not_blamed_on_small_weights():
+    rows = np.random.default_rng(0).normal(size=(64, 3))
+    net = mg.FeedForwardNetwork(3, [8, 8], activation="relu", seed=0)
+    net.layers[1].bias.data[:7] = -9  # and the eighth unit is seldom on
+    diagnosis = mg.diagnose(net.loss(rows, rows @ [1, 2, 3]))
+    assert diagnosis.vanishing and "relu is off nearly everywhere" in str(diagnosis)

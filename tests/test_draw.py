@@ -375,3 +375,9 @@ def test_the_first_card_has_no_upstream_gradient():
 def test_formulas_break_between_their_terms(lines):
     formula = " ".join(lines).replace(" ·", "·")
     assert wrapped(formula, 16).splitlines() == lines
+
+
+def test_output_units_do_not_take_the_name_of_an_unnamed_loss():
+    model = mg.nn.MLP(2, [2, 1], rng=0)
+    lines = texts(mg.draw(mg.mse_loss(model([[1, 2]]), [1]), view="units").svg())
+    assert "o[0]" in lines and "out[0]" not in lines

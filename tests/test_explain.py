@@ -326,3 +326,8 @@ def test_the_table_tells_two_uses_apart():
     y = x**2 + 3 * x
     table = str(mg.explain(y))
     assert "∂y/∂x (use 1) = 3" in table and "∂y/∂x (use 2) = 2·x" in table
+
+
+def test_a_path_that_begins_with_a_digit_does_not_read_as_a_number():
+    model, x = nn.Sequential(nn.Linear(2, 2), nn.Tanh()), np.ones((3, 2))
+    assert "x·(0.weight)ᵀ + (0.bias)" in str(mg.explain(model(x).sum()))

@@ -348,3 +348,9 @@ def test_the_best_epoch_is_kept_when_your_code_writes_in_place_or_replaces_a_buf
 def test_a_nan_loss_from_finite_weights_is_not_blamed_on_the_rate_alone():
     with pytest.raises(FloatingPointError, match="labels ignored"):
         mg.fit(nn.Linear(3, 2), X, classes, loss=nn.CrossEntropyLoss(ignore_index=1), batch_size=1)
+
+
+def test_a_nan_that_no_rate_cures_points_to_diagnose():
+    model = nn.Sequential(nn.Linear(1, 1, rng=0), lambda h: mg.log(-abs(h)))
+    with pytest.raises(FloatingPointError, match=r"mg\.diagnose"):
+        mg.fit(model, [[1.0], [2.0]], [1.0, 2.0], batch_size=1)

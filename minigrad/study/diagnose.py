@@ -37,6 +37,7 @@ def diagnose(root: Value, *, seed: Any = None) -> Diagnosis:
     """Look for the cause of a NaN or an infinity, vanishing or exploding layers, and dead ReLUs.
 
     Build the graph inside ``with mg.debug():`` to be told the line of your program as well.
+    A tensor, such as a model's output, is differentiated as its sum, or from ``seed``.
 
     >>> x = Value(0.0)
     >>> y = mg.sqrt(x * x)
@@ -46,6 +47,8 @@ def diagnose(root: Value, *, seed: Any = None) -> Diagnosis:
       Operand: x·x = 0
     ...
     """
+    if seed is None and isinstance(root, Value):
+        seed = np.ones(root.shape)
     return Diagnosis(Record(root, seed=seed))
 
 
@@ -201,7 +204,7 @@ class Diagnosis:
         if len(self.dead) > _LISTED:
             lines.append(f"and {len(self.dead) - _LISTED:,} more layers")
         if not any(dead.are_many for dead in self.dead):
-            return [*lines, "So few can come from the initial weights alone."]
+            return [*lines, "This many can come from the initial weights alone."]
         return [*lines, "Try: leaky_relu, a lower learning rate, or centred inputs."]
 
 
@@ -241,6 +244,8 @@ def _remedy(op: str, each: float, slope: float) -> str:
         return "smaller initial weights, normalisation, or optim.clip_grad_norm_"
     if slope < 0.1 and op in ("sigmoid", "tanh"):
         return f"smaller weights or scaled inputs, since {op} is saturated"
+    if slope < 0.1 and op == "relu":
+        return "leaky_relu or a lower learning rate, since relu is off nearly everywhere"
     if op == "sigmoid":
         return "tanh or relu, since the slope of sigmoid is at most 0.25"
     return "larger initial weights (Glorot's or He's), normalisation, or residual connections"

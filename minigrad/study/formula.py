@@ -187,8 +187,8 @@ class _Text:
     def binding(self, f: Formula) -> int:
         if f.kind == "number":
             return _SIGNED if f.value < 0 else _PRODUCT if "e" in _Text().leaf(f) else _ATOM
-        if f.kind == "name" and re.search(r"[ +*/·^=−-]", re.sub(r"\[.*?]", "", f.name)):
-            return _SUM  # a label such as "a+b"
+        if f.kind == "name" and re.search(r"^\d|[ +*/·^=−-]", re.sub(r"\[.*?]", "", f.name)):
+            return _SUM  # a label such as "a+b", or a path such as "0.weight"
         if f.kind in ("*", "/", "@") and self.binding(f.parts[0]) == _SIGNED:
             return _PRODUCT if f.kind == "*" and f.parts[0].kind == "number" else _SIGNED
         if f.kind == "call" and f.name == "sqrt":

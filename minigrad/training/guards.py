@@ -74,7 +74,8 @@ class Divergence:
             raise FloatingPointError(
                 f"training diverged in epoch {epoch}, with a loss of {loss:.3g}. Try a lower "
                 f"learning rate, such as lr={self.optimizer.lr / 10:g}, or scale the data. The "
-                "weights are back where they last did well."
+                "weights are back where they last did well. If no rate helps, mg.diagnose(loss) "
+                "names the op at fault."
             )
         if epoch == 1:
             self.limit = _EXPLODED * max(abs(loss), 1)

@@ -55,7 +55,7 @@ class Network:
 
     def name(self, column: int, unit: int) -> str:
         variable = self.columns[column]
-        usual = "x" if column == 0 else "out" if column == len(self.layers) else f"h{column}"
+        usual = "x" if column == 0 else "o" if column == len(self.layers) else f"h{column}"
         return f"{usual if variable.generated else clipped(variable.name, 9)}[{unit}]"
 
     def delta(self, column: int, unit: int) -> Any:
