@@ -9,8 +9,10 @@ import sys
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import minigrad as mg
 from minigrad import Value, nn, optim
@@ -414,3 +416,24 @@ def test_a_schedules_step_is_refused():
     schedule = optim.lr_scheduler.StepLR(optimizer, 30)
     with pytest.raises(TypeError, match="between the compiled steps"):
         mg.jit(lambda: schedule.step() or w * w, optimizer=optimizer)()
+
+
+def test_a_table_or_a_sparse_matrix_edited_in_place():
+    table, matrix = pd.DataFrame({"a": [1.0, 2.0], "b": ["u", "v"]}), sparse.csr_array(np.eye(2))
+    traces = []
+
+    def f(x):
+        traces.append(1)
+        return x * table["a"].to_numpy() @ matrix.toarray()
+
+    def edit_table():
+        table.loc[0, "a"] = 5.0
+
+    assert_follows(f, edit_table)
+    assert_follows(f, lambda: matrix.data.fill(3))
+    compiled = mg.jit(f)
+    compiled(X)
+    traces.clear()
+    for _ in range(5):
+        compiled(X)
+    assert not traces

@@ -11,6 +11,7 @@ import contextlib
 import functools
 import operator
 import os
+import pickle
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -77,6 +78,8 @@ class Reach:
             self.names[x] = name
         elif isinstance(x, np.ndarray):
             self.guards.checks[id(x)] = Check(name, lambda: (x.shape, x.tobytes()), operator.eq)
+        elif hasattr(type(x), "to_numpy") or hasattr(type(x), "toarray"):  # a table, or sparse
+            self.guards.checks[id(x)] = Check(name, partial(pickle.dumps, x), operator.eq)
         elif isinstance(x, _GENERATORS):
             self._generators.append(Check(name, partial(_random_state, x), operator.eq))
         elif isinstance(x, dict | list | tuple | set | collections.deque):
