@@ -12,7 +12,7 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 choice = parser.add_mutually_exclusive_group()
 choice.add_argument("--only", help="just the workloads whose name matches this pattern")
 choice.add_argument("--write", action="store_true", help="rewrite docs/performance.md")
-parser.add_argument("--rounds", type=int, default=11, help="turns for each contestant")
+parser.add_argument("--rounds", type=int, default=21, help="turns for each contestant")
 options = parser.parse_args()
 
 races = []

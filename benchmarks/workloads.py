@@ -103,7 +103,7 @@ WORKLOADS = [
     _conv(32, 1, 28, 16, 32, 5, "float32"), _conv(64, 3, 32, 32, 64, 3, "float32"),
     _conv(64, 1, 28, 8, 16, 3, "float32", threads=2),
     _transformer(8, 16, 32, 2, 2, "float32"), _transformer(8, 128, 128, 4, 2, "float32"),
-    _fit((10, 16, 1), 442), _fit((4, 8, 8, 1), 2000),
+    _fit((4, 8, 1), 150), _fit((10, 16, 1), 442), _fit((4, 8, 8, 1), 2000),
     _hessian(100), _hessian(30),
 ]  # fmt: skip
 

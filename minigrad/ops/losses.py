@@ -17,7 +17,9 @@ def paired(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         return input, target  # as it came: a plain number or list does not widen float32
     if shape != (*other, 1) and other != (*shape, 1):
         raise ValueError(f"predictions of shape {shape} do not match targets of shape {other}")
-    return input, shapes.reshape(as_tensors(input, target)[1], shape)
+    if given is not target or not other:  # a list or a number follows the predictions' dtype
+        given = as_tensors(input, target)[1]
+    return input, given.reshape(shape)
 
 
 def reduced(losses: Tensor, reduction: str) -> Tensor:
