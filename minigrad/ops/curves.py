@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.ops import shapes
-from minigrad.ops.indexing import getitem, pad
+from minigrad.ops.indexing import along, getitem, pad
 from minigrad.ops.joining import concatenate
 from minigrad.ops.logic import isfinite, where
 from minigrad.ops.op import Tensor, as_tensors, op
@@ -71,12 +71,12 @@ def trapezoid(y: Tensor, x: Tensor = None, dx: Tensor = 1.0, axis: int = -1) -> 
     3.0
     """
     y, places = as_tensors(y, dx if x is None else x)
-    (along,) = axes_of(y, axis)
+    (summed,) = axes_of(y, axis)
     if x is not None and places.ndim == 1:
-        places = shapes.expand_dims(places, tuple(i for i in range(y.ndim) if i != along))
+        places = shapes.expand_dims(places, tuple(i for i in range(y.ndim) if i != summed))
     widths = places if x is None else diff(places, axis=axis)
-    before = (slice(None),) * along
-    return shapes.sum(widths * (y[*before, 1:] + y[*before, :-1]), axis) / 2
+    right, left = (y[along(summed, part)] for part in np.s_[1:, :-1])
+    return shapes.sum(widths * (right + left), axis) / 2
 
 
 def gradient(f: Tensor, *spacings: Tensor, axis: Axis = None) -> Any:

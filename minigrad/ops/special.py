@@ -10,7 +10,11 @@ from minigrad.ops.logic import equal, isinf, less_equal, where
 from minigrad.ops.op import Tensor, elementwise
 
 
-@elementwise(lambda g, y, x: g * (2 / math.sqrt(math.pi)) * exp(-x * x))
+def _erf_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    return g * (2 / math.sqrt(math.pi)) * exp(-x * x)
+
+
+@elementwise(_erf_rule)
 def erf(x: Tensor) -> Tensor:
     """The error function.
 
@@ -22,7 +26,7 @@ def erf(x: Tensor) -> Tensor:
     return scipy.special.erf(x)
 
 
-@elementwise(lambda g, y, x: -g * (2 / math.sqrt(math.pi)) * exp(-x * x))
+@elementwise(lambda g, y, x: _erf_rule(-g, y, x))
 def erfc(x: Tensor) -> Tensor:
     """1 − erf(x), accurate for large x.
 
