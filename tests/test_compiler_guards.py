@@ -5,7 +5,9 @@ import copy
 import dataclasses
 import functools
 import pickle
+import random
 import sys
+import threading
 import types
 
 import numpy as np
@@ -437,3 +439,34 @@ def test_a_table_or_a_sparse_matrix_edited_in_place():
     for _ in range(5):
         compiled(X)
     assert not traces
+
+
+def test_a_draw_by_another_thread_is_not_blamed_on_the_function():
+    pending = [threading.Thread(target=random.random)]
+
+    def f(x):
+        while pending:
+            thread = pending.pop()
+            thread.start()
+            thread.join()
+        return x * 2
+
+    compiled = mg.jit(f)
+    assert_array_equal(compiled(X), X * 2)
+    assert_array_equal(compiled(X + 1), X * 2 + 2)
+
+
+def test_fit_trains_while_another_thread_keeps_drawing():
+    def trained():
+        return mg.FeedForwardNetwork(1, [3] * 12, seed=0).fit(X, X, epochs=60)
+
+    def draw():
+        while not done.wait(1e-5):
+            random.random()
+
+    expected, done = trained(), threading.Event()
+    threading.Thread(target=draw).start()
+    try:
+        assert all(trained() == expected for _ in range(5))
+    finally:
+        done.set()

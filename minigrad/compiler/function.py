@@ -105,11 +105,18 @@ class Compiled:
 
     @collector_paused()
     def _compile(self, key: Any, call: Any) -> Program:
-        first, was_set_up = self._trace(call)
+        first, changed = self._trace(call)
+        was_set_up = changed or first.drawn_from  # a single draw may also be another thread's
         if not (was_set_up or first.reach.guards.note):
             return self._keep(key, Program(first, self._native))
         # It may only have set something up. Then the first trace serves once, and the next stays.
         second, changed = self._trace(call)
+        if second.drawn_from:
+            raise TypeError(
+                f"the function draws from {second.drawn_from}, and compiled it would repeat that "
+                "draw for ever. Pass the random numbers as an argument. If it is another thread "
+                "that draws, give that thread a generator of its own."
+            )
         once, again = Program(first, native=False), Program(second, self._native)
         if not (changed or was_set_up) and str(once.readable) != str(again.readable):
             changed = second.reach.guards.note  # it reads its own notes

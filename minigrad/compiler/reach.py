@@ -66,8 +66,6 @@ class Reach:
         self._objects: list[Any] = []
         self._mentioned = dict.fromkeys(_CALLED_FOR_USERS, False)  # attributes: only added to?
         self._computes_names = False  # as in getattr(self, name)
-        self.follow(np.random.mtrand._rand, "np.random")
-        self.follow(random.random.__self__, "random")  # type: ignore[attr-defined]
 
     def follow(self, x: Any, name: str = "") -> None:
         """Guard what can change inside ``x``."""
@@ -117,13 +115,14 @@ class Reach:
                 for owner in list(self._objects):
                     self._attribute(owner, name)
 
-    def refuse_draws(self) -> None:
-        for check in self._generators:
-            if not check.holds():
-                raise TypeError(
-                    f"the function draws from {check.name or 'a generator'}, and compiled it would "
-                    "repeat that draw for ever. Pass the random numbers as an argument."
-                )
+    def drawn_from(self) -> str | None:
+        """The name of a generator that has moved on since we met it."""
+        return next((c.name or "a generator" for c in self._generators if not c.holds()), None)
+
+    def _follow_global_generators(self) -> None:
+        """Any thread may draw from these, so they count only once we meet code that could too."""
+        self.follow(np.random.mtrand._rand, "np.random")
+        self.follow(random.random.__self__, "random")  # type: ignore[attr-defined]
 
     def _follow_all(self, items: Iterable[Any]) -> None:
         for item in items:
@@ -162,6 +161,8 @@ class Reach:
 
     def _function(self, f: FunctionType) -> None:
         code = f.__code__
+        if may_be_users(code.co_filename):
+            self._follow_global_generators()
         cells = zip(code.co_freevars, f.__closure__ or (), strict=True)
         for name, cell in cells:
             with contextlib.suppress(ValueError):  # a cell that is still empty
@@ -181,6 +182,8 @@ class Reach:
         if isinstance(x, ModuleType) and not _is_users_module(x.__name__):
             return
         self._objects.append(x)
+        if not type(x).__module__.startswith("minigrad.") and not isinstance(x, type):
+            self._follow_global_generators()
         if isinstance(x, Watched):
             self.owners.append(x)
             self._watch(x)

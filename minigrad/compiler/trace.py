@@ -26,7 +26,7 @@ class Trace(Tracer):
         names = iter(argument_names(function, *call))
         args, keywords = trees.mapped(lambda x: self._argument(x, next(names)), call)
         self.output = self._run(lambda: function(*args, **keywords))
-        self.reach.refuse_draws()
+        self.drawn_from = self.reach.drawn_from()
         name_nodes(self)
         if optimizer is not None:
             loss = self.node_of(trees.leaves(self.output)[0])
