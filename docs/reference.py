@@ -11,7 +11,7 @@ from minigrad import ops
 from minigrad.engine.protocols import ALIASES, DISCRETE, UFUNC_METHODS
 from minigrad.engine.rearranging import REARRANGING
 from minigrad.ops.op import OPS, Op
-from minigrad.study.record import Record
+from minigrad.study.record.record import Record
 
 INTRODUCTION = """\
 # Op reference

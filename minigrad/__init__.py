@@ -10,23 +10,27 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from minigrad import ops
-from minigrad.engine.modes import debug as debug, no_grad as no_grad
+from minigrad.engine.debugging import debug as debug
+from minigrad.engine.graph import walk as walk
+from minigrad.engine.listening import backward_steps as backward_steps
+from minigrad.engine.no_grad import no_grad as no_grad
 from minigrad.engine.value import Value as Value, constant as constant
 from minigrad.ops import *  # noqa: F403
 
 __version__ = "0.1.0"
 
-# The upper floors load on first use, so that importing minigrad costs little more than NumPy.
+# The upper layers load on first use, so that importing minigrad costs little more than NumPy.
 _LAZY = {
     "calculus.derivatives": "grad value_and_grad jacobian hessian vjp jvp hvp",
+    "calculus.of_graphs": "gradients",
     "calculus.checking": "gradcheck",
     "calculus.extending": "primitive",
     "compiler.function": "jit",
-    "study.explain": "explain",
+    "study.explain.explanation": "explain",
     "study.draw": "draw",
-    "study.worksheet": "worksheet",
-    "study.diagnose": "diagnose",
-    "study.gradient_log": "GradientLog",
+    "study.practice.worksheet": "worksheet",
+    "study.diagnose.diagnosis": "diagnose",
+    "study.diagnose.gradient_log": "GradientLog",
     "models": "Neuron FeedForwardNetwork",
     "training": "fit",
     "storage": "save load",
@@ -47,17 +51,19 @@ if TYPE_CHECKING:  # so that editors and type checkers see them too
         vjp as vjp,
     )
     from minigrad.calculus.extending import primitive as primitive
+    from minigrad.calculus.of_graphs import gradients as gradients
     from minigrad.compiler.function import jit as jit
     from minigrad.models import FeedForwardNetwork as FeedForwardNetwork, Neuron as Neuron
     from minigrad.storage import load as load, save as save
-    from minigrad.study.diagnose import diagnose as diagnose
+    from minigrad.study.diagnose.diagnosis import diagnose as diagnose
+    from minigrad.study.diagnose.gradient_log import GradientLog as GradientLog
     from minigrad.study.draw import draw as draw
-    from minigrad.study.explain import explain as explain
-    from minigrad.study.gradient_log import GradientLog as GradientLog
-    from minigrad.study.worksheet import worksheet as worksheet
+    from minigrad.study.explain.explanation import explain as explain
+    from minigrad.study.practice.worksheet import worksheet as worksheet
     from minigrad.training import fit as fit
 else:
-    __all__ = ["Value", "constant", "no_grad", "debug", *ops.__all__, *_HOMES, *_PACKAGES]
+    __all__ = ["Value", "constant", "no_grad", "debug", "walk", "backward_steps"]
+    __all__ += [*ops.__all__, *_HOMES, *_PACKAGES]
 
     def __getattr__(name: str) -> Any:
         if name in _PACKAGES:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.engine.state import as_input
+from minigrad.engine.graph import numbers_of
+from minigrad.engine.updates import as_input
 from minigrad.engine.value import Value
 from minigrad.nn import activations
 from minigrad.nn.activations import Activation
@@ -71,16 +72,16 @@ class Neuron(Module):
             error = self.loss(x, target)
             error.backward()
             optimizer.step()
-        if not all(np.isfinite(v._numbers()).all() for v in (error, self.w, self.b)):
+        if not all(np.isfinite(numbers_of(v)).all() for v in (error, self.w, self.b)):
             self.w.data, self.b.data = before
             for name, given in (("x", x), ("the target", target)):
-                if not np.isfinite(as_input(given, None)._numbers()).all():
+                if not np.isfinite(numbers_of(as_input(given, None))).all():
                     raise ValueError(f"{name} holds NaN or infinity")
             raise FloatingPointError(f"the neuron has diverged: try a rate lower than lr={lr:g}")
         return float(error.item())
 
     def extra_repr(self) -> str:
-        return f"w={self.w._numbers()}, b={self.b._numbers()}, activation={self.activation!r}"
+        return f"w={numbers_of(self.w)}, b={numbers_of(self.b)}, activation={self.activation!r}"
 
 
 class FeedForwardNetwork(MLP):
@@ -118,7 +119,7 @@ class FeedForwardNetwork(MLP):
 
     def forward(self, x: Tensor) -> Value:
         activation = activations.function(self.activation)
-        o = _given(x, "x", self.layers[0].weight._data.dtype)
+        o = _given(x, "x", self.layers[0].weight.dtype)
         for number, layer in enumerate(self.layers[:-1], 1):
             o = activation(layer(o).named(f"net{number}")).named(f"o{number}")
         output: Value = self.layers[-1](o)
@@ -140,16 +141,16 @@ class FeedForwardNetwork(MLP):
         """The outputs, as an array with one row for each row of ``X``."""
         X = in_order(self._rows(X), self._column_names.get("X"))
         if type(X) is not np.ndarray:
-            X = as_input(X, self.layers[0].weight.dtype)._numbers()
+            X = numbers_of(as_input(X, self.layers[0].weight.dtype))
         if X.ndim < 2 or len(X) <= _AT_ONCE:
-            return np.array(self(X)._numbers())
+            return np.array(numbers_of(self(X)))
         starts = range(0, len(X), _AT_ONCE)
-        return np.concatenate([self(X[i : i + _AT_ONCE])._numbers() for i in starts])
+        return np.concatenate([numbers_of(self(X[i : i + _AT_ONCE])) for i in starts])
 
     def evaluate(self, X: Any, y: Any) -> float:
         """The sum of the squared errors."""
         outputs, y = self.predict(X), in_order(y, self._column_names.get("y"))
-        o, t = paired(outputs, as_input(y, outputs.dtype)._numbers())
+        o, t = paired(outputs, numbers_of(as_input(y, outputs.dtype)))
         error = o - t
         return float(np.vdot(error, error))
 

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from minigrad.engine.state import assign
+from minigrad.engine.updates import assign
 from minigrad.files import replacing
 from minigrad.nn import init
 from minigrad.nn.contents import matched

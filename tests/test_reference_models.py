@@ -20,7 +20,7 @@ def labels(root):
     while waiting:
         node = waiting.pop()
         found.add(node.label)
-        waiting += [source for source in node._inputs if source is not None]
+        waiting += node.inputs
     return found - {None}
 
 

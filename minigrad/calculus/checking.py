@@ -10,12 +10,15 @@ import numpy as np
 
 from minigrad import ops, trees
 from minigrad.calculus.derivatives import Function, vjp
+from minigrad.engine.graph import numbers_of
+from minigrad.engine.no_grad import no_grad
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.value import Value
 
 _MOST_SHOWN = 4  # entries of one parameter
 
 
+@no_grad()  # Values that the function captures count as constants
 def gradcheck(
     fun: Function,
     args: Any,
@@ -44,6 +47,8 @@ def gradcheck(
         raise ValueError(f"order is 1 or 2, not {order!r}")
     if not isinstance(args, tuple):
         args, gradients = (args,), None if gradients is None else (gradients,)
+    if gradients is None:
+        vjp(fun, *args)  # on the arguments as they came, to see whether the function bypasses them
     args = trees.mapped(_float64, args)
     names = _names(fun, len(args))
     compare = functools.partial(_compare, step=step, rtol=rtol, atol=atol)
@@ -79,7 +84,7 @@ def _slopes(fun: Function, args: Any) -> Any:
 
 
 def _float64(x: Any) -> Any:
-    return as_floats(x._numbers() if isinstance(x, Value) else x, np.float64)
+    return as_floats(numbers_of(x) if isinstance(x, Value) else x, np.float64)
 
 
 def _names(fun: Function, count: int) -> list[str]:

@@ -1,125 +1,25 @@
-"""Derivatives of functions: NumPy in, NumPy out; Values in, Values out.
+"""Derivatives of functions. None of them touches a ``.grad``.
 
-All of them are made of one step, `_Pass`, and none touches a ``.grad``.
+A result is a Value if an argument was one, or if it depends on a trainable Value that the function
+captured. Otherwise NumPy in gives NumPy out.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from minigrad import ops, trees
-from minigrad.engine.backward import backpropagate
-from minigrad.engine.higher_order import as_values
-from minigrad.engine.modes import current, switched
-from minigrad.engine.numbers import like
-from minigrad.engine.value import Value, now
-from minigrad.ops.op import Tensor, as_tensor
+from minigrad.calculus.forward_pass import ForwardPass, matching
+from minigrad.engine.value import Value
+from minigrad.ops.op import Tensor
 
 Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | Sequence[int]
 
-# Inside another derivative, a result may depend on the outer variable, so it must stay a Value.
-_nested: ContextVar[bool] = ContextVar("nested", default=False)
 
-
-@contextmanager
-def _differentiating() -> Iterator[None]:
-    token = _nested.set(True)
-    try:
-        with switched(recording=True):
-            yield
-    finally:
-        _nested.reset(token)
-
-
-def _wants_values(*given: Any) -> bool:
-    return _nested.get() or not all(map(_is_plain, trees.leaves(given)))
-
-
-def _is_plain(x: Any) -> bool:
-    return not isinstance(x, Value) or x._stands_for_plain
-
-
-def _variable(x: Any) -> Value:
-    """A new node for ``x``, so that it is not confused with any use of ``x`` from outside."""
-    if _is_plain(x):
-        return Value(x)
-    variable: Value = ops.identity(x) if x.dtype.kind == "f" else ops.astype(x, np.float64)
-    variable.requires_grad = True
-    return variable
-
-
-def _result(x: Any, as_value: bool) -> Any:
-    """Hand ``x`` to the caller as a Value, or as numbers of their own."""
-    if as_value:
-        return Value(x, requires_grad=False) if _is_plain(x) else x
-    if isinstance(x, Value) and (tracer := current.get().tracer) is not None:
-        return tracer.as_plain(x)
-    return np.array(x._numbers() if isinstance(x, Value) else x)[()]
-
-
-class _Pass:
-    """One forward pass of a function, from which any number of backward passes can start."""
-
-    def __init__(self, function: Function, primals: Any, has_aux: bool, as_value: bool) -> None:
-        self.as_value = as_value
-        with _differentiating():
-            self.began = now()
-            self.variables = trees.mapped(_variable, primals)
-            self.output = function(self.variables)
-        self.aux = None
-        if has_aux:
-            if not isinstance(self.output, tuple | list) or len(self.output) != 2:
-                raise TypeError("with has_aux=True the function must return a pair (result, aux)")
-            self.output, aux = self.output
-            self.aux = trees.mapped(lambda x: x if _is_plain(x) else _result(x, as_value), aux)
-        if self.output is None:
-            raise TypeError("the function to differentiate returned None")
-        self.output = trees.mapped(lambda y: _result(y, True), self.output)
-
-    def value(self) -> Any:
-        return trees.mapped(lambda y: _result(y, self.as_value), self.output)
-
-    def back(self, output: Value, seed: Tensor, as_value: bool) -> list[Tensor]:
-        """The gradient of one output by each variable."""
-        tracer = current.get().tracer
-        if not output.requires_grad or output._order < self.began:
-            grads = {}
-        elif tracer is not None:
-            grads = tracer.backward(output, seed, self.began)
-        else:
-            grads = backpropagate(output, seed, self.began, as_values if as_value else None)
-        return [grads[x] if x in grads else ops.zeros_like(x) for x in self._variable_list]
-
-    @functools.cached_property
-    def _variable_list(self) -> list[Value]:
-        return trees.leaves(self.variables)
-
-    def pull_back(self, cotangent: Any) -> Any:
-        """The gradients by the variables, given one for each output."""
-        as_value = self.as_value or _wants_values(cotangent)
-        seeds = trees.mapped(lambda y, seed: _seed(y, seed, "cotangent"), self.output, cotangent)
-        pairs = zip(trees.leaves(self.output), trees.leaves(seeds), strict=True)
-        columns = zip(*(self.back(y, seed, as_value) for y, seed in pairs), strict=True)
-        totals = (functools.reduce(ops.add, column) for column in columns)
-        return trees.rebuilt(self.variables, (_result(total, as_value) for total in totals))
-
-
-def _seed(y: Value, seed: Any, name: str) -> Tensor:
-    if isinstance(seed, list | tuple):
-        seed = as_tensor(seed)
-    if np.shape(seed) != y.shape:
-        raise ValueError(f"a {name} must have shape {y.shape}, got {np.shape(seed)}")
-    if not isinstance(seed, Value):
-        return like(seed, y._data, name)
-    return seed if seed.dtype == y.dtype else ops.astype(seed, y.dtype)
-
-
-def _run(fun: Function, argnums: Argnums, has_aux: bool, args: Any, keywords: Any) -> _Pass:
+def _run(fun: Function, argnums: Argnums, has_aux: bool, args: Any, keywords: Any) -> ForwardPass:
     """A forward pass of ``fun``, with the arguments at ``argnums`` as its variables."""
     single = isinstance(argnums, int | np.integer)
     numbers: Any = [argnums] if single else list(argnums)  # type: ignore[arg-type]
@@ -135,7 +35,7 @@ def _run(fun: Function, argnums: Argnums, has_aux: bool, args: Any, keywords: An
         return fun(*filled, **keywords)
 
     primals = args[argnums] if single else tuple(args[n] for n in numbers)
-    return _Pass(of_variables, primals, has_aux, _wants_values(args, keywords))
+    return ForwardPass(of_variables, primals, (args, keywords), has_aux)
 
 
 def value_and_grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
@@ -202,14 +102,14 @@ def jvp(
         raise TypeError("jvp takes the primals and the tangents as tuples, one item per argument")
     if len(primals) != len(tangents):
         raise TypeError(f"jvp got {len(primals)} primals, but {len(tangents)} tangents")
-    as_value = _wants_values(primals, tangents)
-    forward = _Pass(lambda xs: fun(*xs), tuple(primals), has_aux, as_value)
-    tangents = trees.mapped(lambda x, v: _seed(x, v, "tangent"), forward.variables, tangents)
-    # The backward pass u ↦ Jᵀu is linear, so its own backward pass is v ↦ Jv, wherever u is.
-    backward = _Pass(
-        forward.pull_back, trees.mapped(ops.ones_like, forward.output), False, as_value
-    )
-    return forward.value(), backward.pull_back(tangents), *([forward.aux] if has_aux else [])
+    forward = ForwardPass(lambda xs: fun(*xs), tuple(primals), (primals, tangents), has_aux)
+    tangents = trees.mapped(lambda x, v: matching(x, v, "tangent"), forward.variables, tangents)
+    value = forward.value()
+    ones = trees.mapped(ops.ones_like, forward.output)
+    was = forward.gives_values, forward.has_graph
+    backward = ForwardPass(forward.pull_back, ones, ())
+    backward.gives_values, backward.has_graph = was
+    return value, backward.pull_back(tangents), *([forward.aux] if has_aux else [])
 
 
 def hvp(fun: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
@@ -244,12 +144,12 @@ def jacobian(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Func
     return matrix
 
 
-def _blocks(forward: _Pass, y: Value) -> Any:
+def _blocks(forward: ForwardPass, y: Value) -> Any:
     """The Jacobian of one output by each variable, at one backward pass per entry."""
-    rows = [forward.back(y, _unit(y, i), forward.as_value) for i in range(y.size)]
+    rows = [forward.back(y, _unit(y, i)) for i in range(y.size)]
     blocks = []
     for j, x in enumerate(trees.leaves(forward.variables)):
-        blocks.append(_result(_block([row[j] for row in rows], y, x), forward.as_value))
+        blocks.append(forward.result(_block([row[j] for row in rows], y, x)))
     return trees.rebuilt(forward.variables, blocks)
 
 

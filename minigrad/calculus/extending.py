@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from minigrad import trees
-from minigrad.engine.modes import switched
+from minigrad.engine.interpreters import tracing
 from minigrad.engine.numbers import FLOATS, as_floats
+from minigrad.engine.tracer import Tracer
 from minigrad.engine.value import Value
 from minigrad.ops.op import Op, Rule, Tensor, as_tensor
 
@@ -104,15 +105,19 @@ def _parameters(forward: Callable[..., Any]) -> list[inspect.Parameter]:
     return [p for p in parameters if p.kind is not p.VAR_KEYWORD]
 
 
-def _checked_rule(rule: Rule, name: str) -> Rule:
-    def refuse(value: Value, how: str) -> NoReturn:
+class _Blindfold(Tracer):
+    """A rule that looks at the numbers would put them into the graph as constants."""
+
+    def check_readable(self, value: Value, how: str) -> NoReturn:
         raise TypeError(f"{how} takes the numbers out of the graph")
 
+
+def _checked_rule(rule: Rule, name: str) -> Rule:
     def checked(*args: Any) -> Tensor:
         if not any(isinstance(x, Value) for x in args):
             return as_floats(rule(*map(_read_only, args)))
         try:
-            with switched(guard=refuse):
+            with tracing(_Blindfold()):
                 return as_tensor(rule(*map(_read_only, args)))
         except Exception as error:
             raise TypeError(

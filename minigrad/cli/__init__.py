@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from minigrad.cli import commands, options
 from minigrad.cli.tokens import FormulaError, underlined
-from minigrad.study.terminal import for_terminal, in_ascii
+from minigrad.study.maths.terminal import for_terminal, in_ascii
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130  # as shells report the two signals

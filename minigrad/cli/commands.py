@@ -80,7 +80,7 @@ def _written(paths: list[Path]) -> Outcome:
 
 
 def _explain(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
-    from minigrad.study.explain import explain
+    from minigrad.study.explain.explanation import explain
 
     settings = {"lr": options.lr, "every_op": options.every_op, "digits": options.digits}
     settings |= {"limit": None} if options.all else {}
@@ -106,7 +106,7 @@ def _draw(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
 
 
 def _worksheet(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
-    from minigrad.study.worksheet import worksheet
+    from minigrad.study.practice.worksheet import worksheet
 
     sheet = worksheet(root, wrt or None, lr=options.lr, every_op=options.every_op)
     if options.check:
@@ -121,7 +121,7 @@ def _worksheet(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
 
 
 def _diagnose(root: Value, _: list[Value], options: Namespace) -> Outcome:
-    from minigrad.study.diagnose import diagnose
+    from minigrad.study.diagnose.diagnosis import diagnose
 
     diagnosis = diagnose(root)
     return diagnosis.report(lines=False), 0 if diagnosis.ok else 1

@@ -12,8 +12,9 @@ from minigrad.cli.expressions import CONSTANTS, evaluate
 from minigrad.cli.functions import function
 from minigrad.cli.statements import Expression, Statement, statements
 from minigrad.cli.tokens import FormulaError, Source, Token, key
-from minigrad.engine.backward import backpropagate
-from minigrad.engine.modes import switched
+from minigrad.engine.graph import run_pass, seed_for
+from minigrad.engine.interpreters import setting
+from minigrad.engine.kinds import keep_constants
 from minigrad.engine.value import Value
 
 MAX_NUMBERS = 1_000_000  # in all the results, which the graph keeps
@@ -68,7 +69,7 @@ class TypedFormula:
         root, body = self._variables[name], self._defined[name].body
         if root.size != 1:
             problem = f"must be one number, but has shape {root.shape}: take its sum() or mean()"
-        elif root._op is None or not root.requires_grad:
+        elif root.op is None or not root.requires_grad:
             problem = "is not computed from any variable that has a gradient"
         else:
             return root
@@ -79,7 +80,7 @@ class TypedFormula:
         variable = self[name]
         if not variable.requires_grad:
             raise ValueError(f"{name} is a constant, so it has no gradient")
-        if variable not in backpropagate(root, root._seed()):
+        if variable not in run_pass(root, seed_for(root)):
             raise ValueError(f"no gradient reaches {name}: {root.label} does not depend on it")
         return variable
 
@@ -144,7 +145,7 @@ class TypedFormula:
 
     def _variable(self, name: str, expression: Expression, is_constant: bool) -> Value:
         label = self._labels[name]
-        with switched(record_constants=True):  # so that u = x*t keeps its formula
+        with setting(keep_constants, True):  # so that u = x*t keeps its formula
             result, entries = evaluate(expression, self._variables)
             self._entries += entries
             if self._entries > MAX_NUMBERS:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from minigrad.study.terminal import GREEK, RAISED, columns, greek_name
+from minigrad.study.maths.terminal import GREEK, RAISED, columns, greek_name
 
 MAX_CHARACTERS = 100_000
 

@@ -10,11 +10,12 @@ from typing import Any
 
 from numpy import ndarray
 
-from minigrad.compiler.calls import kind_of
-from minigrad.compiler.program import Program
-from minigrad.compiler.trace import Trace
+from minigrad.compiler.capture.calls import kind_of
+from minigrad.compiler.capture.trace import Trace
+from minigrad.compiler.compiled_call import Program
 from minigrad.engine.collector import collector_paused
-from minigrad.engine.modes import current
+from minigrad.engine.no_grad import is_recording
+from minigrad.engine.tracer import tracer
 
 MOST_PROGRAMS = 32  # beyond this, the oldest is dropped
 
@@ -35,7 +36,7 @@ def jit(fn: Callable[..., Any], *, optimizer: Any = None, native: bool = False) 
     if not callable(fn):
         raise TypeError(f"jit compiles a function, not {type(fn).__name__}")
     if native:
-        import minigrad.compiler.native  # noqa: F401  (says at once if Numba is missing)
+        import minigrad.compiler.backends.native  # noqa: F401  (says at once if Numba is missing)
     return Compiled(fn, optimizer, native)
 
 
@@ -48,13 +49,12 @@ class Compiled:
         self._latest: Program | None = None
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        mode = current.get()
-        if mode.tracer is not None:  # become part of the program that is being traced
+        if tracer.get() is not None:  # become part of the program that is being traced
             if self._optimizer is not None:
                 raise TypeError("a compiled training step cannot be called by a compiled function")
             return self._function(*args, **keywords)
         data: list[Any] = []
-        program = self._program(args, keywords, mode.recording, data)
+        program = self._program(args, keywords, is_recording(), data)
         return self._function(*args, **keywords) if program.needs_graph else program.run(data)
 
     @property
@@ -72,7 +72,7 @@ class Compiled:
         {'x': 3.0, 'w': np.float64(2.0)}
         """
         data: list[Any] = []
-        return self._program(args, keywords, current.get().recording, data).inputs(data)
+        return self._program(args, keywords, is_recording(), data).inputs(data)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)

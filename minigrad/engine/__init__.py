@@ -1,6 +1,15 @@
-"""`Value`, the backward loop, and NumPy's protocols. Start reading at value.py."""
+"""The engine. Its core is two files, value.py and backward.py: start there.
+
+Everything else plugs into the core from a file of its own. docs/source.md has the map.
+"""
 
 import numpy as np
+
+from minigrad.engine import copying, in_place, shortcuts
+
+copying.install()
+in_place.install()
+shortcuts.install()
 
 # glibc gives freed memory back to the system, so each training step would fault its arrays in anew,
 # which can double its time. Once it has seen one large block freed, it keeps up to twice that much

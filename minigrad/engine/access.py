@@ -1,96 +1,159 @@
-"""``.data`` and ``.grad``: how users read and write a Value's numbers without harming a graph.
+"""``.data`` and ``.grad``. A read changes nothing, and a write takes effect or raises."""
 
-Users never hold an array that the engine holds, and the engine never writes into one that a graph
-holds. So nodes share arrays freely, and nothing can corrupt a recorded graph.
-"""
-
-import sys
-from typing import Any
+import threading
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float64, ndarray
 
-from minigrad.engine.modes import NORMAL, current
-from minigrad.engine.numbers import SCALARS, like
+from minigrad.engine.errors import cut_graph
+from minigrad.engine.kinds import is_view_of_leaf
+from minigrad.engine.loans import current_numbers, is_lent, lend, replace_numbers
+from minigrad.engine.notes import Node, add_note, drop_note
+from minigrad.engine.numbers import as_floats, like
+from minigrad.engine.tracer import check_readable, tracer
+from minigrad.engine.views import view_of
 from minigrad.ops.op import Operand
 
-_mode = current.get
+_adding_up = threading.Lock()  # two threads may send gradients to one leaf
 
 
-class NumberAccess(Operand):
-    __slots__ = ("_data", "_grad", "_lent", "_lent_grad", "requires_grad")
-    _data: Any
-    _grad: Any  # None stands for zero
-    _lent: Any  # the copy of _data that .data handed out, which users may write to
-    _lent_grad: Any  # the array that .grad handed out; unset until then
-    requires_grad: bool
+def numbers_for_leaf(leaf: Node, data: Any, dtype: Any) -> Any:
+    """A private copy of what the user gave to ``Value(...)``, as floats."""
+    if type(data) is float and dtype is None:
+        return float64(data)
+    given: Node = data
+    if not isinstance(data, Operand) or given._requires_grad:
+        return as_floats(data, dtype)
+    numbers = as_floats(current_numbers(given), dtype)
+    if (active := tracer.get()) is not None:
+        active.copied(given, leaf, numbers)
+    return numbers
 
-    @property
-    def data(self) -> Any:
-        """The numbers: a float or an array. Changing them affects later ops, never earlier ones."""
-        if _mode() is not NORMAL:
-            self._look(".data")
-        if type(self._data) is not ndarray:
-            return self._data
-        if self._lent is None:
-            self._lent = self._data.copy()
-        return self._lent
 
-    @data.setter
-    def data(self, new: Any) -> None:
-        if _mode() is not NORMAL:
-            self._look("assigning .data")
-        if type(new) is float64 is type(self._data):
-            self._data = new
-        elif new is None or new is not self._lent:  # `p.data -= x` has already written to it
-            self._data, self._lent = like(new, self._data, ".data"), None
+def plain_numbers(value: Node, how: str) -> Any:
+    """The numbers for code outside the graph, unless that would lose a gradient unnoticed."""
+    check_readable(value, how)
+    if value._requires_grad:
+        raise cut_graph(how)
+    return current_numbers(value)
 
-    @property
-    def grad(self) -> Any:
-        """The gradient, in the shape and dtype of the data; zero before any backward pass."""
-        if _mode() is not NORMAL:
-            self._look(".grad")
-        grad = self._grad
-        if type(grad) is float64:
-            return grad
-        if type(self._data) is not ndarray:
-            return self._data.dtype.type(0 if grad is None else grad)
-        if grad is None or grad is not getattr(self, "_lent_grad", None):
-            own = np.zeros_like(self._data) if grad is None else np.array(grad, order="C")
-            self._grad = self._lent_grad = own
-        return self._grad
 
-    @grad.setter
-    def grad(self, new: Any) -> None:
-        if _mode() is not NORMAL:
-            self._look("assigning .grad")
-        if (type(new) in SCALARS and not new) or new is None:
-            self._grad = None
-        elif new is not self._grad:
-            self._grad = like(new, self._data, ".grad")
+def get_data(value: Node) -> Any:
+    """The numbers: a float or an array. Changing them affects later ops, never earlier ones."""
+    check_readable(value, ".data")
+    if type(value._data) is not ndarray:
+        return value._data
+    if is_view_of_leaf(value):
+        return _read_only_copy(value._data)
+    return lend(value)
 
-    def _numbers(self) -> Any:
-        """The engine's own array, brought up to date with what was written through `.data`."""
-        if self._lent is not None:
-            still_held = sys.getrefcount(self._lent) > 2  # beyond this slot and this call
-            lent = self._lent
-            if lent is not None and lent.tobytes() != self._data.tobytes():
-                self._data = lent.copy() if still_held else lent
-            if not still_held:
-                self._lent = None
-        return self._data
 
-    def _look(self, how: str) -> None:
-        guard = _mode().guard
-        if guard is not None:
-            guard(self, how)
+def set_data(value: Node, new: Any) -> None:
+    check_readable(value, "assigning .data")
+    refuse_write_to_view(value, "data")
+    if isinstance(new, Operand) and getattr(new, "requires_grad", False):
+        raise TypeError(
+            ".data takes only numbers, and this Value has a gradient to lose. Assign its .data. To "
+            "differentiate through it, use nn.functional_call; for gradients, mg.gradients."
+        )
+    if not is_lent(value, new):  # `p.data -= x` has already written to the array on loan
+        replace_numbers(value, like(new, value._data, ".data"))
 
-    def _plain(self, how: str) -> Any:
-        """The numbers for code outside the graph, unless that would lose a gradient unnoticed."""
-        self._look(how)
-        if self.requires_grad:
-            raise TypeError(
-                f"{how} would cut this Value out of its graph. Use v.item() or v.data for plain "
-                "numbers, mg.exp(v) and the like for maths, and mg.stack for a list of Values."
-            )
-        return self._numbers()
+
+def refuse_write_to_view(value: Node, slot: str) -> None:
+    if is_view_of_leaf(value):
+        raise ValueError(
+            "this Value is an entry or a view of another, which the write would not reach. "
+            f"Write to that one: w.{slot}[0] = ..., not w[0].{slot} = ..."
+        )
+
+
+class _LentGrad(NamedTuple):
+    """The array that ``.grad`` handed out. No graph holds it, so users may write to it."""
+
+    array: Any
+    is_blank: bool  # whether it only stands in for a gradient that is not there yet
+
+
+def get_grad(value: Node) -> Any:
+    """The gradient, in the shape and dtype of the data; zero before any backward pass."""
+    check_readable(value, ".grad")
+    grad = value._grad
+    if grad is None and (view := view_of(value)) is not None:
+        whole = stored_grad(view.base)
+        part = np.zeros_like(value._data) if whole is None else view.part_of(whole)
+        return _read_only_copy(part)[()]
+    if type(value._data) is not ndarray:
+        return value._data.dtype.type(0 if grad is None else grad)
+    if is_view_of_leaf(value):
+        return _read_only_copy(grad)
+    if _lent_grad(value) is None:
+        value._grad = np.zeros_like(value._data) if grad is None else np.array(grad, order="C")
+        add_note(value, "grad", _LentGrad(value._grad, is_blank=grad is None))
+    return value._grad
+
+
+def set_grad(value: Node, new: Any) -> None:
+    check_readable(value, "assigning .grad")
+    refuse_write_to_view(value, "grad")
+    if new is None or (type(new) in (int, float) and new == 0):
+        clear_grad(value)
+    elif new is not value._grad:
+        grad = like(new, value._data, ".grad")
+        if stored_grad(value) is not None or grad.ndim or grad != 0:  # `p.grad *= 2` makes none
+            value._grad = grad
+
+
+def stored_grad(value: Node) -> Any:
+    """The gradient as the engine holds it, or None if there is none. Do not write into it."""
+    if "grad" in value._notes:
+        lent = _lent_grad(value)
+        if lent is not None and lent.is_blank and not lent.array.any():
+            return None
+    return value._grad
+
+
+def clear_grad(value: Node) -> None:
+    value._grad = None
+    if "grad" in value._notes:
+        drop_note(value, "grad")
+
+
+def add_to_grad(leaf: Node, grad: Any) -> None:
+    with _adding_up:
+        if (lent := _lent_grad(leaf)) is not None:
+            lent.array.setflags(write=False)  # a write to it would no longer reach the leaf
+        leaf._grad = leaf._grad + grad
+
+
+def replace_grad(node: Node, grad: Any) -> None:
+    """Give an inner node the gradient of a further pass, unless training has outdated the node."""
+    if stored_grad(node) is not None and has_changed_parameter(node):
+        raise RuntimeError(
+            f"this result of {node._op.name} was differentiated before, and its parameter has been "
+            "updated since, so it holds the old numbers. Compute it again in each step (a tied "
+            "weight such as w.T too), or .detach() it if it is state that is carried over."
+        )
+    node._grad = grad
+
+
+def has_changed_parameter(node: Node) -> bool:
+    """Whether a trainable leaf among a node's inputs now holds other numbers than the op saw."""
+    for source, seen in zip(node._inputs, node._saved[1:], strict=True):
+        if source is not None and source._op is None and source._requires_grad:
+            numbers = current_numbers(source)
+            if numbers is not seen and not np.array_equal(numbers, seen, equal_nan=True):
+                return True
+    return False
+
+
+def _lent_grad(value: Node) -> _LentGrad | None:
+    lent: _LentGrad | None = value._notes.get("grad")
+    return lent if lent is not None and lent.array is value._grad else None
+
+
+def _read_only_copy(numbers: Any) -> Any:
+    copy = np.array(numbers)
+    copy.setflags(write=False)
+    return copy

@@ -1,94 +1,65 @@
-"""The backward pass: the chain rule, applied to each edge of the graph, newest node first."""
+"""The backward pass: the chain rule, applied along each edge of the graph that value.py recorded.
 
-from __future__ import annotations
+A node's gradient is the derivative of the root by that node: ∂root/∂node. Two facts give them all.
 
-from collections.abc import Callable
-from contextvars import Context
+1. Along one edge, multiply: ∂root/∂node · ∂node/∂input is what the node contributes to its input.
+2. Where a Value was used more than once, add: its gradient is the sum of those contributions.
+"""
+
+from collections.abc import Callable, Container
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
-from numpy import float64
-
-from minigrad.engine.small_reads import put_off, take_up
-from minigrad.engine.unselected import masked_rules
-from minigrad.ops.indexing import getitem
-from minigrad.ops.logic import _where
+from minigrad.engine.notes import Node
 from minigrad.ops.op import Tensor
-from minigrad.ops.shapes import astype, unbroadcast
+from minigrad.ops.shapes import sum_to_match
 
-if TYPE_CHECKING:
-    from minigrad.engine.value import Value
 
-#: Told of each edge as it is taken: (node, position of the input, upstream gradient, what the rule
-#: gave, the contribution once broadcast axes are summed away, the input's running total).
-#: The last three are None for an edge that small_reads.py put off.
-Listener: TypeAlias = Callable[["Value", int, Any, Any, Any, Any], None]
+def pull_back(node: Node, i: int, g: Tensor) -> Tensor:
+    """What the gradient ``g`` of a node contributes to its input number ``i``.
+
+    This is fact 1, and each op has a rule for it. For tensors, ∂node/∂input is a Jacobian matrix,
+    and the rule gives the vector-Jacobian product (VJP) without ever building that matrix.
+    """
+    rule = node._op.rules[i]
+    return rule(g, *node._saved)
+
+
+#: The second of the core's two hooks: a function like `pull_back`, most often a wrapper around it.
+#: It may return None, to send nothing along an edge.
+Pull: TypeAlias = Callable[[Node, int, Tensor], Tensor]
 
 
 def chain_rule(
-    root: Value,
-    seed: Tensor,
-    since: int = 0,
-    arguments: Callable[[Value, Tensor], tuple[Any, ...]] | None = None,
-    listen: Listener | None = None,
-) -> dict[Value, Tensor]:
-    """The gradient of ``root`` by each Value that it depends on. No Value is changed.
+    root: Node, seed: Tensor, pull: Pull = pull_back, keep: Container[Node] | None = None
+) -> dict[Node, Tensor]:
+    """The gradient of each Value that ``root`` depends on, given the ``seed``: that of the root.
 
-    Values made before the time ``since`` count as constants. Rules run on the saved arrays, unless
-    ``arguments`` supplies Values: then the gradients are graphs, and can be differentiated again.
+    A node may pass its gradient on only once it is complete, that is, after all the nodes that used
+    it have had their turn. Those were all made later than it was. So we always take the newest node
+    that is waiting. That is a reverse topological order, with no recursion and no sorting first.
     """
-    grads = {root: seed}
-    # A node is newer than its inputs. So when it is the newest left, its gradient is complete.
-    # Most nodes turn up in rising order and wait on a stack; a heap sorts the stragglers.
-    stack: list[Any] = [root] if root._op else []
-    heap: list[tuple[int, Any]] = []
-    selected: dict[Value, Tensor] = {}  # see unselected.py
-    reads: dict[Value, list[Any]] = {}  # see small_reads.py
-    while stack or heap:
-        if heap and (not stack or -heap[0][0] > stack[-1]._order):
-            node = heappop(heap)[1]
-        else:
-            node = stack.pop()
-        if reads:
-            take_up(reads, node, grads)
-        op = node._op
-        args = arguments(node, grads[node]) if arguments else (grads[node],) + node._saved  # noqa: RUF005
-        rules: Any = (
-            masked_rules(node, args, selected, grads) if selected or op is _where else op.rules
-        )
+    grads = {root: seed}  # the sums so far
+    waiting = [(-root._order, root)]  # a heap pops its smallest entry, hence the minus
+    while waiting:
+        _, node = heappop(waiting)
+        g = grads[node]
 
-        i = -1
-        for source in node._inputs:
-            i += 1
-            if source is None or not source.requires_grad or source._order < since:
+        for i, source in enumerate(node._inputs):
+            if source is None or not source._requires_grad:
+                continue  # a plain number or a constant
+            part = pull(node, i, g)
+            if part is None:
                 continue
-            reached = source in grads
-            if not reached and source._op is not None:
-                if stack and stack[-1]._order > source._order:
-                    heappush(heap, (-source._order, source))
-                else:
-                    stack.append(source)
-            if op is getitem and put_off(reads, node, args, grads):
-                given = part = total = None
+            # Broadcasting, as of a bias over a batch, also uses an entry many times: fact 2.
+            part = sum_to_match(part, source._data)
+            if source in grads:
+                grads[source] = grads[source] + part  # fact 2. In x * x, both edges lead to x.
             else:
-                given = part = rules[i](*args)
-                data = source._data
-                if type(part) is not float64 or type(data) is not float64:
-                    if part.shape != data.shape:
-                        part = unbroadcast(part, data.shape)
-                    if part.dtype is not data.dtype:
-                        part = astype(part, data.dtype)
-                grads[source] = total = grads[source] + part if reached else part
-            if listen is not None:
-                listen(node, i, args[0], given, part, total)
-    while reads:
-        take_up(reads, next(iter(reads)), grads)
+                grads[source] = part
+                if source._inputs:  # a leaf has nothing to pass its gradient on to
+                    heappush(waiting, (-source._order, source))
+
+        if keep is not None and node not in keep:
+            del grads[node]  # the caller wants only some gradients, so free the memory of this one
     return grads
-
-
-# An infinite slope is a result, which `diagnose` can explain, so NumPy must not warn of it.
-backpropagate = np.errstate(all="ignore")(chain_rule)
-#: The same silence at a third of the cost, for a pass that needs no other context.
-QUIET = Context()
-QUIET.run(np.seterr, all="ignore")

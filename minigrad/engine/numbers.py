@@ -9,7 +9,6 @@ import numpy as np
 from minigrad.ops.op import as_array
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-SCALARS = frozenset((np.float64, float, int))
 _KINDS = {
     "c": "complex numbers",
     "U": "text",

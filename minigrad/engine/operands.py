@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from minigrad.engine.access import NumberAccess
+from minigrad.engine.loans import current_numbers
+from minigrad.engine.notes import Node
 from minigrad.engine.numbers import FLOATS, as_floats
 from minigrad.ops.op import Op, Operand, as_tensor
 
 _NUMBER = np.generic | int | float
+_SETTINGS = frozenset((int, float, bool, str, tuple, slice, type(None)))
 
 
 def read_operands(op: Op, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[Any], bool]:
@@ -21,14 +23,15 @@ def read_operands(op: Op, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[
     needs_grad = False
     all_floats = True
     for arg in args:
-        if isinstance(arg, NumberAccess):
-            if arg.requires_grad:
+        if isinstance(arg, Operand):
+            value: Node = arg
+            if value._requires_grad:
                 needs_grad = True
                 if op.rules and len(inputs) not in op.operands:
                     raise TypeError(_not_an_operand(op, len(inputs)))
-            elif arg._data.dtype not in FLOATS:
+            elif getattr(value._data, "dtype", FLOATS[0]) not in FLOATS:  # or a Python number
                 all_floats = False
-            numbers.append(arg._data if arg._lent is None else arg._numbers())
+            numbers.append(current_numbers(value) if "loan" in value._notes else value._data)
             inputs.append(arg)
             continue
         if type(arg) is ndarray:
@@ -38,7 +41,7 @@ def read_operands(op: Op, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[
             if isinstance(arg, list | tuple) and isinstance(stacked := as_tensor(arg), Operand):
                 return read_operands(op, (*args[: len(inputs)], stacked, *args[len(inputs) + 1 :]))
             all_floats = False
-        elif isinstance(arg, ndarray | list):
+        elif _is_array_like(arg):
             arg = np.array(as_tensor(arg))
         numbers.append(arg)
         inputs.append(None)
@@ -47,14 +50,22 @@ def read_operands(op: Op, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], list[
     return tuple(inputs), numbers, needs_grad
 
 
+def _is_array_like(arg: Any) -> bool:
+    """True of a list or a pandas Series, say, whose own arithmetic is not NumPy's."""
+    if type(arg) in _SETTINGS:
+        return False
+    return isinstance(arg, list) or (hasattr(arg, "__array__") and not isinstance(arg, np.generic))
+
+
 def _make_floats(op: Op, inputs: list[Any], numbers: list[Any]) -> None:
     """Float arrays and Values set the dtype. Numbers, lists, indices and masks follow them."""
     leaders: list[int] = []
     followers: list[int] = []
     for i in op.operands:
         x, plain = numbers[i], inputs[i] is None
+        if op.elementwise and type(x) in (int, float):
+            continue  # NumPy lets a Python number follow by itself
         if plain and op.elementwise and isinstance(x, _NUMBER):
-            # NumPy lets a Python number follow by itself.
             numbers[i] = int(x) if isinstance(x, int | np.integer) else float(as_floats(x))
             continue
         numbers[i] = _real(x) if plain else x

@@ -14,9 +14,12 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops, trees
-from minigrad.engine.access import NumberAccess
+from minigrad.engine.access import plain_numbers
+from minigrad.engine.loans import current_numbers
+from minigrad.engine.notes import Node
 from minigrad.engine.rearranging import REARRANGING, rearranged
-from minigrad.ops.op import Tensor, as_tensors, unsupported
+from minigrad.engine.tracer import check_readable
+from minigrad.ops.op import Operand, Tensor, as_tensors, unsupported
 
 Function = Callable[..., Any]
 Keywords = dict[str, Any]
@@ -56,64 +59,62 @@ _MASK_OPERATORS = {
 }  # fmt: skip
 
 
-class NumPyProtocols(NumberAccess):
-    __slots__ = ()
-    __pandas_priority__ = 5000  # so that `series * value` comes to us
+def mask_for_np_ma(value: Node) -> Any:
+    """np.ma takes the ``_data`` of any object that has one, and then asks for its ``_mask``."""
+    if value._requires_grad:
+        raise unsupported("the masked arrays of np.ma")
+    return np.False_
 
-    @property
-    def _mask(self) -> Any:
-        # np.ma takes the _data of any object that has one, and then asks for this.
-        if self.requires_grad:
-            raise unsupported("the masked arrays of np.ma")
-        return np.False_
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        if copy is False:
-            raise ValueError("a Value hands out only copies of its array: use v.data")
-        return np.array(self._plain("np.array(v)"), dtype)
+def to_array(value: Node, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+    if copy is False:
+        raise ValueError("a Value hands out only copies of its array: use v.data")
+    return np.array(plain_numbers(value, "np.array(v)"), dtype)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **keywords: Any) -> Any:
-        name, ours = ufunc.__name__, counterpart(ufunc)
-        if method == "__call__" and not keywords:
-            if ours is not None:
-                return ours(*args)
-            if name in _MASK_OPERATORS:
-                others = args[1:] if args[0] is self else args[:1]
-                return getattr(self, _MASK_OPERATORS[name])(*others)
-        if method == "outer" and ours is not None and not keywords:
-            return _on_every_pair(ours, *args)
-        if method != "__call__":
-            name = f"{name}.{method}"
-        if name in UFUNC_METHODS and keywords.keys() <= {"axis", "keepdims"}:
-            return UFUNC_METHODS[name](*args, **{"axis": 0, **keywords})
 
-        what = f"np.{name}" if hasattr(np, ufunc.__name__) else f"the ufunc {name}"  # or SciPy's
-        if "out" in keywords:
-            what += " with out= (for `array += value`, write `array = array + value`)"
-        elif extra := [word for word in keywords if word != "axis" or method == "__call__"]:
-            what += f" with {extra[0]}="
-        function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return _left_to_numpy(function, what, args, keywords)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
-        if function is np.where and len(args) == 1:
-            function = np.nonzero
-        ours = counterpart(function)
-        if ours is not None and len(args) == 1 and not keywords:
-            return ours(*args)
-        if function in REARRANGING:
-            return rearranged(function, args, keywords)
-        if function in _SHAPE_ONLY:
-            return function(*(x._data if _is_value(x) else x for x in args), **keywords)
-
-        what = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
+def call_ufunc(value: Node, ufunc: np.ufunc, method: str, *args: Any, **keywords: Any) -> Any:
+    name, ours = ufunc.__name__, counterpart(ufunc)
+    if method == "__call__" and not keywords:
         if ours is not None:
-            positional, named = _by_name(function, ours, args, keywords)
-            lacking = [name for name in named if name not in _parameters(ours)]
-            if not lacking:
-                return ours(*positional, **named)
-            what += f" with {lacking[0]}="
-        return _left_to_numpy(function, what, args, keywords)
+            return ours(*args)
+        if name in _MASK_OPERATORS:
+            others = args[1:] if args[0] is value else args[:1]
+            return getattr(value, _MASK_OPERATORS[name])(*others)
+    if method == "outer" and ours is not None and not keywords:
+        return _on_every_pair(ours, *args)
+    if method != "__call__":
+        name = f"{name}.{method}"
+    if name in UFUNC_METHODS and keywords.keys() <= {"axis", "keepdims"}:
+        return UFUNC_METHODS[name](*args, **{"axis": 0, **keywords})
+
+    what = f"np.{name}" if hasattr(np, ufunc.__name__) else f"the ufunc {name}"  # or SciPy's
+    if "out" in keywords:
+        what += " with out= (for `array += value`, write `array = array + value`)"
+    elif extra := [word for word in keywords if word != "axis" or method == "__call__"]:
+        what += f" with {extra[0]}="
+    function = ufunc if method == "__call__" else getattr(ufunc, method)
+    return _left_to_numpy(function, what, args, keywords)
+
+
+def call_function(value: Node, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+    if function is np.where and len(args) == 1:
+        function = np.nonzero
+    ours = counterpart(function)
+    if ours is not None and len(args) == 1 and not keywords:
+        return ours(*args)
+    if function in REARRANGING:
+        return rearranged(function, args, keywords)
+    if function in _SHAPE_ONLY:
+        return function(*(x._data if _is_value(x) else x for x in args), **keywords)
+
+    what = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
+    if ours is not None:
+        positional, named = _by_name(function, ours, args, keywords)
+        lacking = [name for name in named if name not in _parameters(ours)]
+        if not lacking:
+            return ours(*positional, **named)
+        what += f" with {lacking[0]}="
+    return _left_to_numpy(function, what, args, keywords)
 
 
 @functools.cache
@@ -164,8 +165,8 @@ def _left_to_numpy(function: Function, what: str, args: Any, keywords: Keywords)
             return x
         if x.requires_grad and function not in DISCRETE:
             raise unsupported(what)
-        x._look(what)
-        shared = np.asarray(x._numbers()).view()
+        check_readable(x, what)
+        shared = np.asarray(current_numbers(x)).view()
         shared.flags.writeable = False
         return shared
 
@@ -173,4 +174,4 @@ def _left_to_numpy(function: Function, what: str, args: Any, keywords: Keywords)
 
 
 def _is_value(x: Any) -> bool:
-    return isinstance(x, NumPyProtocols)
+    return isinstance(x, Operand)

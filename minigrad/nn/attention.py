@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.state import as_input
+from minigrad.engine.updates import as_input
 from minigrad.engine.value import Value
 from minigrad.nn import init
 from minigrad.nn.checks import count

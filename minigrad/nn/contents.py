@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from minigrad.engine.graph import numbers_of
 from minigrad.engine.numbers import as_floats
+from minigrad.engine.updates import refuse_to_load
 from minigrad.engine.value import Value
 
 T = TypeVar("T")
@@ -46,20 +48,9 @@ def once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
     return list(first.values())
 
 
-def ancestors(root: Value) -> Iterator[Value]:
-    """``root`` and each Value that it was computed from."""
-    seen, waiting = {root}, [root]
-    while waiting:
-        yield (value := waiting.pop())
-        for source in value._inputs:
-            if source is not None and source not in seen:
-                seen.add(source)
-                waiting.append(source)
-
-
 def copied(state: Mapping[str, Value]) -> dict[str, np.ndarray[Any, Any]]:
     """The numbers of these Values, as arrays in C order, which is all that safetensors writes."""
-    return {name: np.array(value._numbers(), order="C") for name, value in state.items()}
+    return {name: np.array(numbers_of(value), order="C") for name, value in state.items()}
 
 
 def matched(
@@ -72,7 +63,8 @@ def matched(
         if name not in given:
             continue
         source = given[name]
-        numbers = source._numbers() if isinstance(source, Value) else as_floats(source)
+        refuse_to_load(source)
+        numbers = numbers_of(source) if isinstance(source, Value) else as_floats(source)
         with np.errstate(over="ignore"):
             cast = numbers.astype(value.dtype)
         if cast.shape != value.shape:

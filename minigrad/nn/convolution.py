@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from minigrad.engine.state import as_input
+from minigrad.engine.updates import as_input
 from minigrad.engine.value import Value
 from minigrad.nn import init
 from minigrad.nn.checks import count

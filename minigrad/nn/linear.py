@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import Any
 
-from minigrad.engine.state import as_input
+from minigrad.engine.updates import as_input
 from minigrad.engine.value import Value
 from minigrad.nn import activations, init as initial
 from minigrad.nn.activations import Activation
@@ -55,7 +55,7 @@ class Linear(Module):
 
     def forward(self, x: Tensor) -> Value:
         if type(x) is not Value:
-            x = as_input(x, self.weight._data.dtype)
+            x = as_input(x, self.weight.dtype)
         out: Value = linear(x, self.weight, self.bias)
         return out
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from minigrad import ops
-from minigrad.engine.state import as_input
+from minigrad.engine.updates import as_input
 from minigrad.engine.value import Value
 from minigrad.nn.module import Module
 from minigrad.ops.op import Tensor

@@ -9,11 +9,15 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from minigrad.engine.modes import Watched, current
-from minigrad.engine.state import assign
-from minigrad.engine.value import Value, now, wrap
+from minigrad.engine import graph
+from minigrad.engine.graph import calls_of, is_leaf, now, numbers_of, wrap
+from minigrad.engine.tracer import tracer
+from minigrad.engine.updates import assign
+from minigrad.engine.value import Value
+from minigrad.engine.watched import Watched
 from minigrad.nn.columns import in_order
-from minigrad.nn.contents import ancestors, copied, matched, once, walk
+from minigrad.nn.contents import copied, matched, once, walk
+from minigrad.ops.op import mark_call
 
 T = TypeVar("T")
 
@@ -43,17 +47,14 @@ class Module(Watched):
         raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        tracer = current.get().tracer
-        if tracer is not None:
-            tracer.watch(self)
+        if (active := tracer.get()) is not None:
+            active.watch(self)
         if self._column_names and args:
             args = (in_order(args[0], self._column_names.get("X")), *args[1:])
         began = now()
         result = self.forward(*args, **keywords)
         # A picture uses this note to fold all that the call made into one box.
-        out = result[0] if type(result) is tuple and result else result
-        if isinstance(out, Value) and out._op is not None and out._order > began:
-            out._calls += ((self, began),)
+        mark_call(result[0] if type(result) is tuple and result else result, self, began)
         return result
 
     def register_buffer(self, name: str, data: Any) -> None:
@@ -66,9 +67,9 @@ class Module(Watched):
         if name in self._buffers and data is not None and not isinstance(data, Value):
             constant = Value(data, requires_grad=False)
             # A mask stays boolean: as 0 and 1 it would be added to attention scores.
-            data = wrap(constant._data != 0) if np.asarray(data).dtype == bool else constant
+            data = wrap(numbers_of(constant) != 0) if np.asarray(data).dtype == bool else constant
         old = self.__dict__.get(name)
-        is_parameter = isinstance(old, Value) and old._is_leaf and old.requires_grad
+        is_parameter = isinstance(old, Value) and is_leaf(old) and old.requires_grad
         if is_parameter and data is not None and not isinstance(data, Value | Module):
             raise TypeError(f"{name} is a parameter: set {name}.data, or assign a Value")
         super().__setattr__(name, data)
@@ -91,7 +92,7 @@ class Module(Watched):
         state: dict[str, Value] = {}
         buffers = set(self.buffers())
         for path, value in self._find(Value):
-            saved = value._is_leaf or value in buffers
+            saved = is_leaf(value) or value in buffers
             if saved and state.setdefault(path, value) is not value:
                 raise ValueError(f"two Values in this model are both named {path!r}")
         return state
@@ -123,14 +124,16 @@ class Module(Watched):
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, after its path, such as ``layers.0.weight``."""
-        return [(path, v) for path, v in self._values_within(buffers=False) if v._is_leaf]
+        return [(path, v) for path, v in self._values_within(buffers=False) if is_leaf(v)]
 
     def parameters(self) -> list[Value]:
         """Every leaf Value within that is not a buffer, frozen ones too, each once."""
         named = self._values_within(buffers=False)
-        leaves = dict.fromkeys(value for _, value in named if value._is_leaf)
+        leaves = dict.fromkeys(value for _, value in named if is_leaf(value))
         for path, value in named:  # a result that forward() kept comes from a layer or a parameter
-            if value.requires_grad and not any(v in leaves or v._calls for v in ancestors(value)):
+            if value.requires_grad and not any(
+                v in leaves or calls_of(v) for v in graph.walk(value)
+            ):
                 raise ValueError(
                     f"{path} is computed from a Value, so it would be neither trained nor saved. "
                     "Do the arithmetic on plain numbers: Value(0.1 * w), not 0.1 * Value(w)."

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from minigrad.engine.state import as_input, assign
+from minigrad.engine.updates import as_input, assign
 from minigrad.engine.value import Value
 from minigrad.nn.checks import amount, count
 from minigrad.nn.module import Module

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from minigrad import ops
+from minigrad.engine.graph import check_readable, stored_grad
+from minigrad.engine.updates import set_stored_grad
 from minigrad.engine.value import Value
 from minigrad.nn.checks import amount
 from minigrad.ops.op import Tensor
@@ -22,11 +24,11 @@ def clip_grad_norm_(parameters: Iterable[Value] | Value, max_norm: float) -> flo
     """
     params = [parameters] if isinstance(parameters, Value) else list(dict.fromkeys(parameters))
     for p in params:
-        p._look("clip_grad_norm_")
+        check_readable(p, "clip_grad_norm_")
     limit = max_norm if max_norm == np.inf else amount("max_norm", max_norm)
-    grads, norm = clipped([p._grad for p in params], limit)
+    grads, norm = clipped([stored_grad(p) for p in params], limit)
     for p, grad in zip(params, grads, strict=True):
-        p._grad = grad
+        set_stored_grad(p, grad)
     return float(norm)
 
 

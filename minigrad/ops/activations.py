@@ -176,7 +176,7 @@ def _logsumexp_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, keepdims: bool
     return kept(g, x, axis) * _softmax(_unless_impossible(x, kept(y, x, axis)), axis)
 
 
-@op(_logsumexp_rule, kink=_IMPOSSIBLE)
+@op(_logsumexp_rule, kink=_IMPOSSIBLE, reduces=True)
 @np.errstate(divide="ignore")  # the logarithm of an empty sum is −∞
 def _logsumexp(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     peak = _peak(x, axis)

@@ -7,7 +7,7 @@ from minigrad.ops.logic import where, zeros_like
 from minigrad.ops.op import Kink, Tensor, elementwise
 
 
-@elementwise(lambda g, out, x, y: g, lambda g, out, x, y: g, notation="x + y")
+@elementwise(lambda g, out, x, y: g, lambda g, out, x, y: g, notation="x + y", is_arithmetic=True)
 def add(x: Tensor, y: Tensor) -> Tensor:
     """``x + y``.
 
@@ -17,7 +17,7 @@ def add(x: Tensor, y: Tensor) -> Tensor:
     return x + y
 
 
-@elementwise(lambda g, out, x, y: g, lambda g, out, x, y: -g, notation="x - y")
+@elementwise(lambda g, out, x, y: g, lambda g, out, x, y: -g, notation="x - y", is_arithmetic=True)
 def subtract(x: Tensor, y: Tensor) -> Tensor:
     """``x - y``.
 
@@ -27,7 +27,9 @@ def subtract(x: Tensor, y: Tensor) -> Tensor:
     return x - y
 
 
-@elementwise(lambda g, out, x, y: g * y, lambda g, out, x, y: g * x, notation="x * y")
+@elementwise(
+    lambda g, out, x, y: g * y, lambda g, out, x, y: g * x, notation="x * y", is_arithmetic=True
+)
 def multiply(x: Tensor, y: Tensor) -> Tensor:
     """``x * y``.
 
@@ -37,7 +39,12 @@ def multiply(x: Tensor, y: Tensor) -> Tensor:
     return x * y
 
 
-@elementwise(lambda g, out, x, y: g / y, lambda g, out, x, y: -g * out / y, notation="x / y")
+@elementwise(
+    lambda g, out, x, y: g / y,
+    lambda g, out, x, y: -g * out / y,
+    notation="x / y",
+    is_arithmetic=True,
+)
 def divide(x: Tensor, y: Tensor) -> Tensor:
     """``x / y``.
 
@@ -47,7 +54,7 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
     return x / y
 
 
-@elementwise(lambda g, y, x: -g, notation="-x")
+@elementwise(lambda g, y, x: -g, notation="-x", is_arithmetic=True)
 def negative(x: Tensor) -> Tensor:
     """``-x``.
 
@@ -74,6 +81,7 @@ def _by_exponent(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     _by_exponent,
     notation="x ** y",
     kink=Kink(lambda out, x, y: (x == 0) & (y == 0), "both derivatives of 0⁰ are taken as 0"),
+    is_arithmetic=True,
 )
 def power(x: Tensor, y: Tensor) -> Tensor:
     """``x ** y``. A negative base with a fractional exponent gives NaN, never a complex number.
@@ -85,7 +93,7 @@ def power(x: Tensor, y: Tensor) -> Tensor:
     return x**y if type(y) is not int or y not in (3, 4) else x * x * x if y == 3 else (x * x) ** 2
 
 
-@elementwise(lambda g, y, x: g * 2 * x, notation="x ** 2")
+@elementwise(lambda g, y, x: g * 2 * x, notation="x ** 2", is_arithmetic=True)
 def square(x: Tensor) -> Tensor:
     """x².
 

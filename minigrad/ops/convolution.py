@@ -70,6 +70,7 @@ def _back_to_images(g: Tensor, weight: Tensor, shape: Shape, groups: int, *slide
     lambda g, y, x, weight, bias, *slide: _back_to_images(g, weight, x.shape, *slide),
     lambda g, y, x, weight, bias, *slide: _correlate(x, g, weight.shape[2:], *slide),
     lambda g, y, x, weight, bias, *slide: shapes.sum(g, (0, 2, 3)),
+    is_product=True,
 )
 def _conv2d(
     x: Tensor,

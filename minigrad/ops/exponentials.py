@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
-from minigrad.ops.op import Tensor, elementwise
+from minigrad.ops.op import Domain, Tensor, elementwise
+
+_NOT_NEGATIVE = Domain(lambda x: x >= 0, "its argument is negative")
 
 
 @elementwise(lambda g, y, x: g * y)
@@ -37,7 +39,7 @@ def expm1(x: Tensor) -> Tensor:
     return np.expm1(x)
 
 
-@elementwise(lambda g, y, x: g / x)
+@elementwise(lambda g, y, x: g / x, domain=_NOT_NEGATIVE)
 def log(x: Tensor) -> Tensor:
     """The natural logarithm.
 
@@ -47,7 +49,11 @@ def log(x: Tensor) -> Tensor:
     return np.log(x)
 
 
-@elementwise(lambda g, y, x: g / (1 + x), notation="log(1 + x)")
+@elementwise(
+    lambda g, y, x: g / (1 + x),
+    notation="log(1 + x)",
+    domain=Domain(lambda x: x >= -1, "its argument is below −1"),
+)
 def log1p(x: Tensor) -> Tensor:
     """ln(1 + x), accurate for small x.
 
@@ -57,7 +63,7 @@ def log1p(x: Tensor) -> Tensor:
     return np.log1p(x)
 
 
-@elementwise(lambda g, y, x: g / (x * math.log(2)))
+@elementwise(lambda g, y, x: g / (x * math.log(2)), domain=_NOT_NEGATIVE)
 def log2(x: Tensor) -> Tensor:
     """The logarithm to base 2.
 
@@ -67,7 +73,7 @@ def log2(x: Tensor) -> Tensor:
     return np.log2(x)
 
 
-@elementwise(lambda g, y, x: g / (x * math.log(10)))
+@elementwise(lambda g, y, x: g / (x * math.log(10)), domain=_NOT_NEGATIVE)
 def log10(x: Tensor) -> Tensor:
     """The logarithm to base 10.
 
@@ -77,7 +83,7 @@ def log10(x: Tensor) -> Tensor:
     return np.log10(x)
 
 
-@elementwise(lambda g, y, x: g / (2 * y))
+@elementwise(lambda g, y, x: g / (2 * y), domain=_NOT_NEGATIVE)
 def sqrt(x: Tensor) -> Tensor:
     """The square root.
 

@@ -17,7 +17,7 @@ def _prod_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, keepdims: bool) -> 
     return kept(g, x, axis) * moveaxis(reshape(others, moveaxis(x, axis, front).shape), front, axis)
 
 
-@op(_prod_rule)
+@op(_prod_rule, reduces=True)
 def _prod(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.prod(axis=axis, keepdims=keepdims)
 

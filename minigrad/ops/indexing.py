@@ -16,13 +16,13 @@ _FIXED = (int, type(None))
 # Each part of an index is an argument of its own, so that it can be a Value.
 
 
-@op(lambda g, y, x, *key: scatter(g, x.shape, *key), notation="x[key]")
+@op(lambda g, y, x, *key: scatter(g, x.shape, *key), notation="x[key]", is_view=True)
 def getitem(x: Tensor, *key: Any) -> Tensor:
     """``x[key]``."""
     return x[key]
 
 
-@op(lambda g, y, x, shape, *key: getitem(g, *key))
+@op(lambda g, y, x, shape, *key: getitem(g, *key), rearranges=True, allocates=True)
 def scatter(x: Tensor, shape: Shape, *key: Any) -> Tensor:
     """Zeros of ``shape`` with ``x`` added at ``key``: once for each time that an index occurs."""
     total = np.zeros(shape, x.dtype)
@@ -72,6 +72,8 @@ def _written_last(shape: Shape, *key: Any) -> Tensor:
 @op(
     lambda g, y, x, new, *key: _assign(g, np.zeros((), g.dtype), *key),
     lambda g, y, x, new, *key: gate(getitem(g, *key), _written_last(x.shape, *key)),
+    rearranges=True,
+    allocates=True,
 )
 def _assign(x: Tensor, new: Tensor, *key: Any) -> Tensor:
     result = np.array(x, np.result_type(x, new))

@@ -39,7 +39,8 @@ def _own_layer(i: int, g: Tensor, out: Tensor, *parts_and_axis: Any) -> Tensor:
 @functools.cache
 def _joiner(forward: Any, rule: Any, inputs: int) -> Op:
     """The op that joins so many inputs, with a rule for each."""
-    return Op(forward, tuple(functools.partial(rule, i) for i in range(inputs)))
+    rules = tuple(functools.partial(rule, i) for i in range(inputs))
+    return Op(forward, rules, rearranges=True, allocates=True)
 
 
 OPS["concatenate"] = _joiner(_concatenate, _own_stretch, 2)

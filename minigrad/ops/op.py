@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, ParamSpec, TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,8 @@ Tensor: TypeAlias = Any
 #: If any argument is a Value, so is ``g``.
 Rule: TypeAlias = Callable[..., Tensor]
 
+P = ParamSpec("P")
+
 #: Every op of the library, by name.
 OPS: dict[str, Op] = {}
 
@@ -28,6 +31,9 @@ class Operand:
     __slots__ = ()
 
     def _apply(self, op: Op, args: tuple[Any, ...]) -> Tensor:
+        raise NotImplementedError
+
+    def _mark_call(self, callee: Any, began: int) -> None:
         raise NotImplementedError
 
 
@@ -42,12 +48,35 @@ class Kink(NamedTuple):
     convention: str
 
 
+class Domain(NamedTuple):
+    """Where an op is defined. Outside, it gives NaN."""
+
+    holds: Callable[..., Any]  # holds(*inputs) is true for the entries inside it
+    otherwise: str  # what is then wrong, as in "its argument is negative"
+
+
 class Op:
     """One differentiable operation.
 
     ``rules[i]`` is the derivative by argument ``i``. Arguments without a rule are settings, such
-    as an axis or an index. An op with no rules at all carries no gradient. ``notation`` is the op
-    as a formula, in Python's syntax and in the names of its arguments.
+    as an axis or an index. An op with no rules at all carries no gradient.
+
+    The keywords are its traits: all that other packages know of it. Leaving one out is always safe.
+
+    Args:
+        notation: The op as a formula, in Python's syntax and in the names of its arguments.
+        elementwise: Each entry of the result depends on the matching entries of the inputs alone.
+        is_arithmetic: It is written with an operator or a power, and not as a curve of its own.
+        is_identity: Its result has the numbers of its first argument.
+        rearranges: Each entry of the result is an entry of an input, a sum of some, or 0.
+        is_view: It rearranges its first argument, whose memory NumPy may share.
+        reduces: It boils its first argument down along the axes that are its second.
+        is_product: It weighs one input by another and adds up, as a dense layer does.
+        allocates: Its result is sure to be a new array.
+        kink: Where it has no derivative.
+        domain: Where it is defined.
+        advice: What to try when it gives NaN or an infinity.
+        on_scalar: The forward function for a float64, where NumPy's is slow.
 
     >>> print(mg.exp.rules[0](1.0, mg.exp(0.0), 0.0))
     1.0
@@ -60,19 +89,40 @@ class Op:
         *,
         notation: str | None = None,
         elementwise: bool = False,
+        is_arithmetic: bool = False,
+        is_identity: bool = False,
+        rearranges: bool = False,
+        is_view: bool = False,
+        reduces: bool = False,
+        is_product: bool = False,
+        allocates: bool = False,
         kink: Kink | None = None,
+        domain: Domain | None = None,
+        advice: str | None = None,
         on_scalar: Callable[[Any], Any] | None = None,
         built_in: bool = True,
     ) -> None:
         functools.update_wrapper(self, forward)
         self.name = forward.__name__.lstrip("_")
         self.forward = forward
-        self.on_scalar = on_scalar or forward  # for a float64, where NumPy's function is slow
         self.rules = rules
-        self.built_in = built_in  # False for a user's primitive, which may have any name
+        self.is_differentiable = bool(rules)
         self.operands = frozenset(i for i, rule in enumerate(rules) if rule is not None)
+        self.built_in = built_in  # False for a user's primitive, which may have any name
+
         self.elementwise = elementwise
+        self.is_arithmetic = is_arithmetic
+        self.is_identity = is_identity
+        self.rearranges = rearranges or is_view
+        self.is_view = is_view
+        self.reduces = reduces
+        self.is_product = is_product
+        self.allocates = allocates or (built_in and elementwise and not is_identity)
         self.kink = kink
+        self.domain = domain
+        self.advice = advice
+        self.on_scalar = on_scalar or forward
+
         self.signature = inspect.signature(forward)
         self.notation = notation or f"{self.name}({', '.join(self.signature.parameters)})"
         parameters = self.signature.parameters.values()
@@ -91,6 +141,11 @@ class Op:
             if type(arg) in self._data_types:
                 return self._on_sequences(args)
         return self.forward(*args)
+
+    def compute(self, numbers: list[Any]) -> Any:
+        """The forward function on plain numbers. A single number comes out as a NumPy scalar."""
+        out = self.forward(*numbers)
+        return out[()] if type(out) is np.ndarray and not out.ndim else out
 
     def _on_sequences(self, args: tuple[Any, ...]) -> Tensor:
         """Make arrays of the lists among the arguments, or stacks if they hold Values."""
@@ -128,6 +183,28 @@ def op(*rules: Rule | None, **traits: Any) -> Callable[[Callable[..., Any]], Op]
 
 
 elementwise = functools.partial(op, elementwise=True)
+
+#: A clock that ticks once for each new Value. A result is always newer than its inputs.
+now = itertools.count(1).__next__
+
+
+def composite(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
+    """Mark the boundary of a function that is made of ops, so that it can be shown as one step."""
+
+    @functools.wraps(function)
+    def marked(*args: P.args, **keywords: P.kwargs) -> Tensor:
+        began = now()
+        result = function(*args, **keywords)
+        mark_call(result, marked, began)
+        return result
+
+    return marked
+
+
+def mark_call(result: Any, callee: Any, began: int) -> None:
+    """Note on ``result`` the module or composite op that returned it, and when that began."""
+    if isinstance(result, Operand):
+        result._mark_call(callee, began)
 
 
 def as_tensor(x: Any) -> Tensor:

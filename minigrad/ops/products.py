@@ -36,7 +36,7 @@ def _by_right(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return matrix_transpose(a) @ g
 
 
-@op(_by_left, _by_right, notation="a @ b")
+@op(_by_left, _by_right, notation="a @ b", is_product=True, allocates=True)
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b``, for vectors, matrices and stacks of matrices.
 
@@ -51,6 +51,8 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     lambda g, y, x, weight, bias: g.T.dot(x) if x.ndim == 2 else _outer(g, x),
     lambda g, y, x, weight, bias: g,
     notation="x @ weight.T + bias",
+    is_product=True,
+    allocates=True,
 )
 def _linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return x.dot(weight.T) + bias
@@ -82,7 +84,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor = None) -> Tensor:
     return _linear(x, weight, bias)
 
 
-@op(lambda g, out, a, b: g @ b, lambda g, out, a, b: a @ g)
+@op(lambda g, out, a, b: g @ b, lambda g, out, a, b: a @ g, allocates=True)
 def _outer(a: Tensor, b: Tensor) -> Tensor:
     return a[:, None] * b
 

@@ -17,7 +17,11 @@ def _count(x: Tensor, axes: Shape) -> int:
     return math.prod([x.shape[i] for i in axes])
 
 
-@op(lambda g, y, x, axis, keepdims: spread(g / _count(x, axis), x, axis))
+@op(
+    lambda g, y, x, axis, keepdims: spread(g / _count(x, axis), x, axis),
+    reduces=True,
+    allocates=True,
+)
 def _mean(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.mean(axis=axis, keepdims=keepdims)
 
@@ -44,12 +48,12 @@ _TIE = Kink(
 )
 
 
-@op(_to_winners, kink=_TIE)
+@op(_to_winners, kink=_TIE, reduces=True, allocates=True)
 def _max(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.max(axis=axis, keepdims=keepdims)
 
 
-@op(_to_winners, kink=_TIE)
+@op(_to_winners, kink=_TIE, reduces=True, allocates=True)
 def _min(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.min(axis=axis, keepdims=keepdims)
 
@@ -93,7 +97,7 @@ def _var_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, ddof: float, keepdim
     return kept(2 * g / (_count(x, axis) - ddof), x, axis) * _deviations(x, axis)
 
 
-@op(_var_rule)
+@op(_var_rule, reduces=True, allocates=True)
 def _var(x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
     return x.var(axis=axis, ddof=ddof, keepdims=keepdims)
 
@@ -104,6 +108,8 @@ def _var(x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
         lambda y, x, axis, *_: (_deviations(x, axis) == 0).all(axis),
         "the gradient at equal entries is taken as 0",
     ),
+    reduces=True,
+    allocates=True,
 )
 def _std(x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
     return x.std(axis=axis, ddof=ddof, keepdims=keepdims)

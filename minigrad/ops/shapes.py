@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import float64
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from minigrad.ops.op import Tensor, as_tensor, elementwise, op, unsupported
@@ -36,7 +37,7 @@ def as_shape(shape: Any) -> Shape:
     return tuple(map(operator.index, shape)) if is_many else (operator.index(shape),)
 
 
-@elementwise(lambda g, y, x: g)
+@elementwise(lambda g, y, x: g, is_identity=True)
 def identity(x: Tensor) -> Tensor:
     """``x`` itself, as a node of its own: the activation of a linear unit.
 
@@ -46,7 +47,7 @@ def identity(x: Tensor) -> Tensor:
     return x
 
 
-@elementwise(notation="x")
+@elementwise(notation="x", is_identity=True)
 def stop_gradient(x: Tensor) -> Tensor:
     """``x`` as a constant. ``x.detach()`` is the same.
 
@@ -57,7 +58,7 @@ def stop_gradient(x: Tensor) -> Tensor:
 
 
 # The backward loop casts each gradient to its input's dtype, so this rule has nothing to do.
-@elementwise(lambda g, y, x, dtype: g, notation="x")
+@elementwise(lambda g, y, x, dtype: g, notation="x", is_identity=True)
 def _cast(x: Tensor, dtype: str) -> Tensor:
     return np.asarray(x, dtype)[()]
 
@@ -81,7 +82,7 @@ def astype(x: Tensor, dtype: Any, *, copy: bool = True) -> Tensor:
     return _cast(x, dtype.name)
 
 
-@op(lambda g, y, x, shape: _reshape(g, x.shape))
+@op(lambda g, y, x, shape: _reshape(g, x.shape), is_view=True)
 def _reshape(x: Tensor, shape: Shape) -> Tensor:
     return x.reshape(shape)
 
@@ -108,12 +109,12 @@ def ravel(a: Tensor, order: str = "C") -> Tensor:
     return reshape(a, -1, order)
 
 
-@op(lambda g, y, x: _transpose(g), notation="x.T")
+@op(lambda g, y, x: _transpose(g), notation="x.T", is_view=True)
 def _transpose(x: Tensor) -> Tensor:
     return x.T
 
 
-@op(lambda g, y, x, axes: _permute(g, tuple(map(axes.index, range(len(axes))))))
+@op(lambda g, y, x, axes: _permute(g, tuple(map(axes.index, range(len(axes))))), is_view=True)
 def _permute(x: Tensor, axes: Shape) -> Tensor:
     return x.transpose(axes)
 
@@ -207,7 +208,7 @@ def _reshape_as(numpy_function: Any, a: Tensor, *settings: Any) -> Tensor:
 
 
 # The backward loop sums broadcast axes away, so this rule has nothing to do either.
-@op(lambda g, y, x, shape: g)
+@op(lambda g, y, x, shape: g, rearranges=True)
 def _broadcast_to(x: Tensor, shape: Shape) -> Tensor:
     if math.prod(shape) > 4096:
         return np.broadcast_to(x, shape)
@@ -231,7 +232,7 @@ def spread(g: Tensor, x: Tensor, axes: Shape) -> Tensor:
     return _broadcast_to(kept(g, x, axes), x.shape)
 
 
-@op(lambda g, y, x, axis, keepdims: spread(g, x, axis))
+@op(lambda g, y, x, axis, keepdims: spread(g, x, axis), reduces=True, allocates=True)
 def _sum(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.sum(axis=axis, keepdims=keepdims)
 
@@ -247,12 +248,23 @@ def sum(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
 
 
 # For the gradient of a bias: BLAS adds rows up in half the time that `sum` takes.
-@op(lambda g, y, x, ones: _broadcast_to(g, x.shape), notation="sum(x, axis=0)")
+@op(lambda g, y, x, ones: _broadcast_to(g, x.shape), notation="sum(x, axis=0)", allocates=True)
 def _sum_of_rows(x: Tensor, ones: Tensor) -> Tensor:
     return ones.dot(x)
 
 
 _ones = functools.lru_cache(64)(np.ones)
+
+
+def sum_to_match(g: Tensor, x: Any) -> Tensor:
+    """The gradient ``g`` in the shape and dtype of the input ``x`` that it is for."""
+    if type(g) is float64 is type(x):
+        return g
+    if g.shape != x.shape:
+        g = unbroadcast(g, x.shape)
+    if g.dtype is not x.dtype and g.dtype != x.dtype:
+        g = astype(g, x.dtype)
+    return g
 
 
 def unbroadcast(g: Tensor, shape: Shape) -> Tensor:
@@ -271,7 +283,7 @@ def unbroadcast(g: Tensor, shape: Shape) -> Tensor:
     return g
 
 
-@op(lambda g, y, x, axis: _flip(g, axis))
+@op(lambda g, y, x, axis: _flip(g, axis), is_view=True)
 def _flip(x: Tensor, axis: Shape) -> Tensor:
     return np.flip(x, axis)
 
@@ -286,7 +298,7 @@ def flip(m: Tensor, axis: Axis = None) -> Tensor:
     return _flip(m, axes_of(m, axis))
 
 
-@op(lambda g, y, x, shift, axis: _roll(g, tuple(-n for n in shift), axis))
+@op(lambda g, y, x, shift, axis: _roll(g, tuple(-n for n in shift), axis), rearranges=True)
 def _roll(x: Tensor, shift: Shape, axis: Shape | None) -> Tensor:
     return np.roll(x, shift, axis)
 

@@ -83,7 +83,7 @@ def views(x: Tensor, size: Shape, stride: Pair, dilation: Pair) -> list[Tensor]:
     return [x[:, :, row, column] for row in rows for column in columns]
 
 
-@op(lambda g, y, x, *window: fold(g, x.shape, *window))
+@op(lambda g, y, x, *window: fold(g, x.shape, *window), rearranges=True)
 def unfold(x: Tensor, size: Shape, stride: Pair, padding: Padding, dilation: Pair) -> Tensor:
     """What each place in the window sees: a stack of batches of images."""
     return np.stack(views(padded(x, padding), size, stride, dilation))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.engine.graph import check_readable
 from minigrad.engine.value import Value
 from minigrad.nn.checks import amount, count
 from minigrad.nn.contents import matched
@@ -38,7 +39,9 @@ class LRScheduler:
 
     def step(self) -> None:
         """Set the rate for the next epoch."""
-        self.optimizer.params[0]._look("a scheduler's step()")  # compiled, it would run only once
+        check_readable(
+            self.optimizer.params[0], "a scheduler's step()"
+        )  # compiled, it would run only once
         self.optimizer.lr = self.rate(self.last_epoch + 1)
         self.last_epoch += 1
 

@@ -6,9 +6,10 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from minigrad.engine.modes import NORMAL, Watched, current
-from minigrad.engine.state import assign
-from minigrad.engine.value import Value, wrap
+from minigrad.engine.graph import check_readable, clear_grad, is_leaf, numbers_of, stored_grad, wrap
+from minigrad.engine.updates import assign
+from minigrad.engine.value import Value
+from minigrad.engine.watched import Watched
 from minigrad.nn.checks import amount
 from minigrad.nn.contents import copied, matched
 from minigrad.nn.module import Module
@@ -61,16 +62,15 @@ class Optimizer(Watched):
     def zero_grad(self) -> None:
         """Forget the gradients, which would otherwise add up over backward passes."""
         for parameter in self.params:
-            parameter._grad = None
+            clear_grad(parameter)
 
     def step(self) -> None:
         """Move each parameter that has a gradient."""
-        if current.get() is not NORMAL:
-            self.params[0]._look("an optimizer's step()")
+        check_readable(self.params[0], "an optimizer's step()")
         if self.update.__module__ == "minigrad.optim.methods":
-            self.apply([p._grad for p in self.params], self.lr, Value._numbers)
+            self.apply([stored_grad(p) for p in self.params], self.lr, numbers_of)
         else:  # your formula may say `p -= lr * g`, so it gets arrays that can be written to
-            grads = [None if p._grad is None else p.grad for p in self.params]
+            grads = [None if stored_grad(p) is None else p.grad for p in self.params]
             self.apply(grads, self.lr, attrgetter("data"))
 
     def apply(self, grads: Sequence[Tensor], lr: Tensor, read: Read) -> None:
@@ -144,8 +144,8 @@ def _distinct_leaves(params: Iterable[Value]) -> list[Value]:
             raise TypeError("there are no parameter groups: use one optimizer for each")
         if not isinstance(p, Value):
             raise TypeError(f"an optimizer takes a list of Values, but got a {type(p).__name__}")
-        if p._op is not None and not p._is_leaf:
-            raise ValueError(f"only a leaf can be trained, not the result of {p._op.name}")
+        if p.op is not None and not is_leaf(p):
+            raise ValueError(f"only a leaf can be trained, not the result of {p.op.name}")
     if not params:
         raise ValueError("there are no parameters to train")
     return list(dict.fromkeys(params))

@@ -13,21 +13,22 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from minigrad.engine.collector import collector_paused
 from minigrad.engine.value import Value
 from minigrad.files import replacing
-from minigrad.study.faults import first_fault
-from minigrad.study.pictures import script, wording
+from minigrad.study.maths.terminal import for_terminal
+from minigrad.study.page import script
+from minigrad.study.page.player import Player
+from minigrad.study.page.unit_script import unit_notes, unit_steps
+from minigrad.study.pictures import wording
 from minigrad.study.pictures.cards import draw_cards
 from minigrad.study.pictures.folding import Folder
 from minigrad.study.pictures.layers import draw_layers
 from minigrad.study.pictures.markup import Pen, width_of, wrapped
 from minigrad.study.pictures.network import Network
-from minigrad.study.pictures.player import Player
 from minigrad.study.pictures.render import TIME_LIMIT, render
 from minigrad.study.pictures.scene import Scene
 from minigrad.study.pictures.sheet import CAPTION_HEIGHT, Sheet
-from minigrad.study.pictures.unit_script import unit_notes, unit_steps
 from minigrad.study.pictures.units import draw_units
-from minigrad.study.record import Record
-from minigrad.study.terminal import for_terminal
+from minigrad.study.record.faults import first_fault
+from minigrad.study.record.record import Record
 
 if TYPE_CHECKING:
     from graphviz import Digraph

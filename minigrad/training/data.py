@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from minigrad.engine.graph import numbers_of
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.value import Value
 from minigrad.nn.columns import column_names, in_order
@@ -45,7 +46,7 @@ def _table(data: Any, dtype: Any, name: str) -> Array:
 def _array(data: Any, dtype: Any, name: str) -> Array:
     """``data`` in int64, or else in ``dtype``. Yours is not copied if it is so already."""
     if isinstance(data, Value):
-        data = data._numbers()
+        data = numbers_of(data)
     ready = type(data) is np.ndarray and data.dtype in (dtype, np.int64)
     try:
         with np.errstate(over="ignore"):

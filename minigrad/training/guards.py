@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from minigrad.engine.state import assign
+from minigrad.engine.graph import numbers_of
+from minigrad.engine.updates import assign
 from minigrad.nn.checks import count
 from minigrad.nn.module import Module
 from minigrad.optim import Optimizer
@@ -27,10 +28,10 @@ class Snapshots:
         self.buffers = [(module, name) for module in model.modules() for name in module._buffers]
 
     def take(self) -> Snapshot:
-        taken = [v._data if v._lent is None else v._numbers() for v in self.values]
+        taken = [numbers_of(v) for v in self.values]
         for module, name in self.buffers:
             buffer = getattr(module, name)
-            taken.append((buffer, None if buffer is None else buffer._numbers()))
+            taken.append((buffer, None if buffer is None else numbers_of(buffer)))
         return taken
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -55,7 +56,7 @@ class Divergence:
 
     def _weights_finite(self) -> bool:
         for p in self.optimizer.params:
-            numbers = p._numbers()
+            numbers = numbers_of(p)
             if p.requires_grad and np.count_nonzero(np.isfinite(numbers)) < numbers.size:
                 return False
         return True

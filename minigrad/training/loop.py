@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.modes import no_grad
+from minigrad.engine.graph import numbers_of
+from minigrad.engine.no_grad import no_grad
 from minigrad.engine.value import Value
 from minigrad.nn import init
 from minigrad.nn.checks import count
@@ -104,7 +105,7 @@ def fit(
         for done, (cut, step) in enumerate(zip(cuts, steps, strict=True), 1):
             rows, before = order[cut], state.take()
             try:
-                total += len(rows) * float(step(X.take(rows, 0), y.take(rows, 0))._data)
+                total += len(rows) * float(numbers_of(step(X.take(rows, 0), y.take(rows, 0))))
             except KeyboardInterrupt:  # it may have come between two parameters
                 state.restore(before)
                 raise
@@ -194,4 +195,4 @@ def _mean_loss(objective: Objective, batch_size: int, shuffle: bool, X: Array, y
     order = np.random.default_rng(0).permutation(len(X)) if shuffle else np.arange(len(X))
     parts = [order[cut] for cut in batches(len(X), batch_size)]
     with no_grad():
-        return sum(len(rows) * float(objective(X[rows], y[rows])._data) for rows in parts) / len(X)
+        return sum(len(rows) * objective(X[rows], y[rows]).item() for rows in parts) / len(X)

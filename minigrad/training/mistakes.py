@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from minigrad.engine.graph import is_leaf, order_of, saved_of, sources_of, walk
 from minigrad.engine.value import Value
-from minigrad.nn.contents import ancestors
 
 
 def refuse_strays(output: Value, known: set[Value], began: int) -> None:
     """Refuse an output that rests on a Value from before this step which is no parameter."""
-    for value in ancestors(output):
-        if not value.requires_grad or value._order > began or value in known:
+    for value in reversed(walk(output)):
+        if not value.requires_grad or order_of(value) > began or value in known:
             continue
-        if value._op is not None and not value._is_leaf:
+        if value.op is not None and not is_leaf(value):
             raise ValueError(
-                f"the model uses a result of {value._op.name} from before this step, which would "
+                f"the model uses a result of {value.op.name} from before this step, which would "
                 "not follow the weights as they change. Compute it in forward(), or detach() it."
             )
         raise ValueError(
@@ -29,9 +29,9 @@ def refuse_broadcast(loss: Value, output: tuple[int, ...], target: tuple[int, ..
     column_and_flat = {(rows, 1), (rows,)}
     if rows == 1 or {output, target} != column_and_flat:
         return
-    for value in ancestors(loss):
-        if value._op and value._op.elementwise:
-            operands = zip(value._inputs, value._saved[1:], strict=True)
+    for value in walk(loss):
+        if value.op and value.op.elementwise:
+            operands = zip(sources_of(value), saved_of(value)[1:], strict=True)
             kinds = {(np.shape(x), getattr(v, "requires_grad", False)) for v, x in operands}
             if {(output, True), (target, False)} <= kinds:
                 raise ValueError(

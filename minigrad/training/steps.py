@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from minigrad.engine.modes import NORMAL, current
-from minigrad.engine.value import Value, now
+from minigrad.engine.graph import now
+from minigrad.engine.value import Value, interpreter, record
 from minigrad.nn.module import Module
 from minigrad.ops.op import Op
 from minigrad.optim import Optimizer
@@ -60,7 +60,7 @@ def steps_for(
         return loss
 
     frequent = {size for size, n in Counter(sizes).items() if n * epochs >= WORTH_COMPILING}
-    if not (may_compile and frequent and current.get() is NORMAL):
+    if not (may_compile and frequent and interpreter.get() is record):
         return [eager] * len(sizes)
     from minigrad.compiler.function import jit
 
@@ -71,7 +71,7 @@ def steps_for(
 def all_ours(model: Module, loss: Callable[..., Any], optimizer: Optimizer) -> bool:
     """Whether a step runs only our own code. Yours may count, print or branch on every call."""
     held = [part for _, part in model._find(object)]
-    if any(isinstance(part, Value) and part._op for part in held):  # we keep no results of ops
+    if any(isinstance(part, Value) and part.op for part in held):  # we keep no results of ops
         return False
     parts = [loss, optimizer, *filter(callable, held)]
     parts += filter(callable, vars(optimizer).values())

@@ -16,6 +16,7 @@ from minigrad.ops.shapes import Axis, Shape, axes_of, kept
 @op(
     lambda g, y, x, axis, keepdims: kept(g / nonzero_or_one(y), x, axis) * x,
     kink=Kink(lambda y, *_: y == 0, "the gradient of the zero vector's length is taken as 0"),
+    reduces=True,
 )
 def _norm(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return np.sqrt((x * x).sum(axis=axis, keepdims=keepdims))

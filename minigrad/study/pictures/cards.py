@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.study.maths.text import factor, is_tiny, number, shape_text
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.markup import (
     AMBER,
@@ -27,7 +28,6 @@ from minigrad.study.pictures.markup import (
 )
 from minigrad.study.pictures.scene import Box, Link, Scene, size
 from minigrad.study.pictures.sheet import Sheet, digraph
-from minigrad.study.text import factor, is_tiny, number, shape_text
 
 if TYPE_CHECKING:
     from graphviz import Digraph

@@ -11,8 +11,8 @@ from minigrad.engine.value import Value
 from minigrad.study.pictures import modules
 from minigrad.study.pictures.rows import in_pairs, in_runs, without_leaves
 from minigrad.study.pictures.scene import Box, Link, Scene, largest, links_among, size
-from minigrad.study.record import Record
-from minigrad.study.variables import Variable
+from minigrad.study.record.record import Record
+from minigrad.study.record.variables import Variable
 
 #: What still reads well on a slide: boxes, the cards between them, their columns, and rows.
 BOXES, CARDS, COLUMNS, TENSOR_COLUMNS, ROWS = 32, 64, 8, 6, 48
@@ -32,12 +32,12 @@ class Folder:
         self.computed = [variable for variable in self.variables if not variable.is_leaf]
         self.closed = calls = modules.find_calls(self.computed)
         self.said: list[str] = []
-        chosen = {call for wanted in unfold for call in modules.calls_of(wanted, calls)}
+        chosen = {call for wanted in unfold for call in modules.module_calls(wanted, calls)}
         if isinstance(focus, Value):
             self._narrow(self._around(focus), "the neighbours of " + record.owner(focus).name)
             self.closed = []
         elif focus is not None:
-            call = modules.calls_of(focus, calls)[-1]
+            call = modules.module_calls(focus, calls)[-1]
             inside = self.computed[call.start : call.stop]
             self._narrow({*inside, *(v for made in inside for v in made.inputs)}, call.title)
             self.closed = call.inner

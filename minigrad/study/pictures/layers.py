@@ -9,6 +9,8 @@ import math
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from minigrad.engine.graph import order_of
+from minigrad.study.maths.text import number, shape_text
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.markup import (
     AMBER,
@@ -25,8 +27,7 @@ from minigrad.study.pictures.markup import (
 )
 from minigrad.study.pictures.scene import Box, Link, size, total
 from minigrad.study.pictures.sheet import Sheet
-from minigrad.study.text import number, shape_text
-from minigrad.study.variables import Edge, Variable
+from minigrad.study.record.variables import Edge, Variable
 
 if TYPE_CHECKING:
     from graphviz import Digraph
@@ -104,7 +105,7 @@ def _parameters(sheet: Sheet, box: Box) -> str:
     """What this row sends back to leaves."""
     sent: dict[Variable, list[Edge]] = {}
     for member in box.members if box.kind != "run" else []:
-        for edge in sorted(member.outgoing, key=lambda edge: edge.source.node._order):
+        for edge in sorted(member.outgoing, key=lambda edge: order_of(edge.source.node)):
             if edge.source.is_leaf:
                 sent.setdefault(edge.source, []).append(edge)
     if len(sent) > 3:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from minigrad.study.text import printable
+from minigrad.study.maths.text import printable
 
 FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # all of one width, so SVG fits everywhere
 

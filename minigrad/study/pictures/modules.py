@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from minigrad.engine.graph import calls_of, order_of
 from minigrad.study.pictures.scene import Box
-from minigrad.study.variables import Variable
+from minigrad.study.record.variables import Variable
 
 
 @dataclass(eq=False)
@@ -35,10 +36,10 @@ class Call:
 
 def find_calls(computed: list[Variable]) -> list[Call]:
     """The outermost calls that made these variables, which are in forward order."""
-    times = [variable.node._order for variable in computed]
+    times = [order_of(variable.node) for variable in computed]
     outermost: list[Call] = []
     for last, variable in enumerate(computed):
-        for module, began in variable.node._calls:
+        for module, began in calls_of(variable.node):
             call = Call(module, bisect_right(times, began), last + 1)
             while outermost and outermost[-1].start >= call.start:
                 call.inner.append(outermost.pop())
@@ -62,7 +63,7 @@ def every(calls: Iterable[Call]) -> Iterator[Call]:
         yield from every(call.inner)
 
 
-def calls_of(wanted: Any, calls: list[Call]) -> list[Call]:
+def module_calls(wanted: Any, calls: list[Call]) -> list[Call]:
     """The calls of a module that the user named, or an error that lists what there is."""
     found = [call for call in every(calls) if call.is_(wanted)]
     if not found:

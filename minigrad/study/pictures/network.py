@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigrad.study.pictures.markup import clipped
-from minigrad.study.record import Record
-from minigrad.study.variables import Variable
+from minigrad.study.record.record import Record
+from minigrad.study.record.variables import Variable
 
 MOST_UNITS, MOST_LAYERS = 16, 8
 _NOT_ACTIVATIONS = ("power", "square", "abs", "log", "add", "subtract", "multiply", "divide")
@@ -64,7 +64,7 @@ class Network:
 
 def _layer_at(variable: Variable) -> Layer | None:
     """The dense layer whose product is this variable, if it is one."""
-    op, inputs = variable.node._op, variable.inputs
+    op, inputs = variable.node.op, variable.inputs
     if op is None or op.name not in ("linear", "matmul") or len(inputs) < 2:
         return None
     x, weight, bias = [*inputs, None][:3]
@@ -95,4 +95,4 @@ def _next(variable: Variable, inputs: int) -> Variable | None:
 
 
 def op_name(variable: Variable) -> str | None:
-    return variable.node._op.name if variable.node._op else None
+    return variable.node.op.name if variable.node.op else None

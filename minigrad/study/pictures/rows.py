@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from minigrad.study.pictures.scene import Box
-from minigrad.study.variables import Variable
+from minigrad.study.record.variables import Variable
 
 
 def without_leaves(boxes: list[Box], kept: set[Variable | None]) -> list[Box]:

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from minigrad.study.record import Record
-from minigrad.study.text import norm
-from minigrad.study.variables import Edge, Variable
+from minigrad.study.maths.text import norm
+from minigrad.study.record.record import Record
+from minigrad.study.record.variables import Edge, Variable
 
 #: So many contributions to one tensor are measured, at most.
 MOST_MEASURED = 1000

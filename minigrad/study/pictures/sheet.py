@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from minigrad.study.maths.text import factor
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.markup import (
     AMBER,
@@ -20,8 +21,7 @@ from minigrad.study.pictures.markup import (
     wrapped,
 )
 from minigrad.study.pictures.scene import Scene, largest, total
-from minigrad.study.text import factor
-from minigrad.study.variables import Edge, Variable
+from minigrad.study.record.variables import Edge, Variable
 
 if TYPE_CHECKING:
     from graphviz import Digraph

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minigrad.study.maths.text import number
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.markup import AMBER, BLUE, GREY, PALE_BLUE, clipped, holder, table
 from minigrad.study.pictures.network import Layer, Network
 from minigrad.study.pictures.sheet import Sheet
-from minigrad.study.text import number
 
 if TYPE_CHECKING:
     from graphviz import Digraph

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.engine.graph import calls_of, order_of, sources_of
+from minigrad.study.maths.text import factor, is_tiny, number, numbers, shape_text
 from minigrad.study.pictures.markup import clipped
 from minigrad.study.pictures.scene import MOST_MEASURED, Box, Link, Scene, size, total
-from minigrad.study.text import factor, is_tiny, number, numbers, shape_text
-from minigrad.study.variables import Edge, Variable
+from minigrad.study.record.variables import Edge, Variable
 
 _LONGEST_NAME = 120
 _SHORT = 3  # entries that fit on one line with their working
@@ -43,14 +44,14 @@ def heading(box: Box) -> str:
 def _arguments(box: Box) -> str:
     """What went into a module. Unnamed ops from before the call are written out: relu(h)."""
     record, own = box.face.record, {*box.module.parameters(), *box.module.buffers()}
-    began = next(time for module, time in box.face.node._calls if module is box.module)
-    inside = [node for member in box.members for node in member.nodes if node._order > began]
+    began = next(time for module, time in calls_of(box.face.node) if module is box.module)
+    inside = [node for member in box.members for node in member.nodes if order_of(node) > began]
     given = {}
     for node in inside:
-        for i, source in enumerate(node._inputs, 1):
+        for i, source in enumerate(sources_of(node), 1):
             if source is None or source in own:
                 continue
-            if source._order < began or source._op is None:
+            if order_of(source) < began or source.op is None:
                 given[source] = node, i
     # Of unnamed constants, such as a mask, say nothing if there is more to say.
     shown = [s for s in given if s.requires_grad or s in record.names.given] or list(given)

@@ -1,0 +1,1 @@
+"""From a program to something that runs: NumPy source, or native loops."""

@@ -1,0 +1,1 @@
+"""The traced program, and the passes that simplify it."""

@@ -1,0 +1,1 @@
+"""`diagnose` and `GradientLog`: what went wrong with the gradients."""

@@ -1,0 +1,1 @@
+"""`explain`: a record written out as equations."""

@@ -1,0 +1,147 @@
+"""Numbers as people write them, and users' text made safe for LaTeX and Markdown."""
+
+import math
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from minigrad.study.maths.terminal import greek_name
+
+TINY = 6  # a tensor with at most so many entries is shown in full
+_CONTROL = re.compile(  # with those that turn the rest of a line from right to left
+    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(name: str) -> str:
+    """Control characters would steer a terminal or spoil a file, so they are spelled out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], name)
+
+
+def number(x: Any, digits: int = 4) -> str:
+    """A number to some significant digits, however small it is.
+
+    >>> number(-0.133085), number(3.2e-11), number(123456.7)
+    ('−0.1331', '3.2e-11', '123457')
+    """
+    x = float(x)
+    if math.isnan(x):
+        return "NaN"
+    size = abs(x)
+    text = f"{size:.0f}" if 10**digits - 1 < size < 1e7 else f"{size:.{digits}g}"
+    text = re.sub(r"e\+?(-?)0*", r"e\1", text).replace("inf", "∞")
+    return "−" + text if x < 0 else text
+
+
+def digits_to_tell(old: Any, new: Any, digits: int) -> int:
+    """``digits``, or up to 10 if it takes more to show that a weight has changed.
+
+    >>> number(0.14996179, digits_to_tell(0.15, 0.14996179, 4))
+    '0.149962'
+    """
+    enough = (d for d in range(digits, 10) if numbers(old, d) != numbers(new, d))
+    first = next(enough, digits)
+    return digits if first == digits else first + 1
+
+
+def factor(x: Any, digits: int = 4) -> str:
+    """`numbers` as they stand in a product or a sum: a negative scalar is in brackets."""
+    return f"({number(x, digits)})" if not np.ndim(x) and x < 0 else numbers(x, digits)
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return str(tuple(map(int, shape)))
+
+
+def norm(x: Any) -> float:
+    """The Euclidean length of all the entries, even where their squares would overflow."""
+    sizes = np.abs(np.asarray(x, np.float64))
+    largest = float(sizes.max(initial=0))
+    return largest * float(np.linalg.norm(sizes / largest)) if 0 < largest < math.inf else largest
+
+
+def is_tiny(x: Any) -> bool:
+    return bool(0 < np.size(x) <= TINY and np.ndim(x) <= 2)
+
+
+def numbers(x: Any, digits: int = 4) -> str:
+    """A scalar, the entries of a tiny tensor, or the shape and norm of a larger one.
+
+    >>> numbers(np.array([1, -0.5])), numbers(np.ones((3, 3)))
+    ('[1, −0.5]', 'shape (3, 3), norm 3')
+    """
+    if np.ndim(x) == 0:
+        return number(x, digits)
+    if is_tiny(x):
+        return f"[{', '.join(numbers(row, digits) for row in x)}]"
+    return f"shape {shape_text(x.shape)}, norm {number(norm(x), digits)}"
+
+
+def latex_number(x: Any, digits: int = 4) -> str:
+    text = number(x, digits).replace("−", "-").replace("∞", r"\infty")
+    return re.sub(r"e(.+)", r"{\\times}10^{\1}", text).replace("NaN", r"\mathrm{NaN}")
+
+
+def latex_numbers(x: Any, digits: int = 4) -> str:
+    """`numbers`, for LaTeX's math mode."""
+    if np.ndim(x) == 0:
+        return latex_number(x, digits)
+    if is_tiny(x):
+        rows = (" & ".join(latex_number(n, digits) for n in row) for row in np.atleast_2d(x))
+        return r"\begin{bmatrix} " + r" \\ ".join(rows) + r" \end{bmatrix}"
+    return latex_text(f"shape {shape_text(x.shape)}, norm ") + latex_number(norm(x), digits)
+
+
+# Signs are set in math mode, since MathJax and LaTeX disagree about commands inside \text.
+_SIGNS = {
+    **{sign: "\\" + sign for sign in "#%&_{}$"},
+    **{sign: "{" + sign + "}" for sign in "<>[]"},
+    "'": r"\text{'}",  # alone, so that two make no ligature
+    "`": r"{\grave{\ }}", "*": r"{\ast}",  # Markdown would read these, even between dollar signs
+    **{sign: rf"{{}}_{{{digit}}}" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    **{sign: rf"{{}}^{{{digit}}}" for digit, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+    **{sign: rf"{{\{greek_name(sign)}}}" for sign in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"},
+    "\\": r"{\backslash}", "^": r"{\hat{\ }}", "~": r"{\sim}", "|": r"{\vert}",
+    '"': r'\texttt{"}', "\n": r"{\hookleftarrow}", "−": "{-}", "·": r"{\cdot}", "×": r"{\times}",
+    "∂": r"{\partial}", "∞": r"{\infty}", "′": "{}'", "…": r"{\ldots}", "⊙": r"{\odot}",
+    "ᵀ": r"{}^{\top}", "√": r"{\surd}", "←": r"{\leftarrow}", "→": r"{\rightarrow}",
+    "ŷ": r"{\hat{y}}", "½": r"{\tfrac12}", "≤": r"{\le}", "≥": r"{\ge}", "≠": r"{\ne}",
+}  # fmt: skip
+_SIGN = re.compile(f"([{re.escape(''.join(_SIGNS))}])")
+
+
+def latex_text(text: str) -> str:
+    r"""Any text, upright and as typed, for LaTeX's math mode.
+
+    >>> print(latex_text("a&b"))
+    \text{a}\&\text{b}
+    """
+    pieces = filter(None, _SIGN.split(text))
+    return "".join(_SIGNS.get(piece) or rf"\text{{{piece}}}" for piece in pieces)
+
+
+def latex_name(name: str) -> str:
+    r"""A variable's name for math mode: one letter is italic, and a closing number is lowered.
+
+    >>> print(latex_name("w12"), latex_name("σ"), latex_name("net1"))
+    w_{12} {\sigma} \text{net}_{1}
+    """
+    if match := re.fullmatch(r"([^\W\d_]+?)([0-9]+|[₀-₉]+)", name):
+        return f"{latex_name(match[1])}_{{{unicodedata.normalize('NFKC', match[2])}}}"
+    if match := re.fullmatch(r"δ_(.+)", name, re.DOTALL):
+        return rf"\delta_{{{latex_text(match[1])}}}"
+    return name if re.fullmatch("[A-Za-z]", name) else latex_text(name)
+
+
+def markdown_text(text: str) -> str:
+    r"""Any text as one line of Markdown that shows as typed, also in a table.
+
+    >>> print(markdown_text("<b> *a*"))
+    &lt;b&gt; \*a\*
+    """
+    text = re.sub(r"[\\`*_\[\]#|~$]", r"\\\g<0>", text)
+    for sign, entity in ("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\n", "<br>"):
+        text = text.replace(sign, entity)
+    return text

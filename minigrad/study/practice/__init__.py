@@ -1,0 +1,1 @@
+"""Worksheets, and the marking of their answers."""

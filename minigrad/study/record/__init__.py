@@ -1,0 +1,1 @@
+"""One backward pass, with its names, layers and faults. The packages after it only format it."""

@@ -1,0 +1,166 @@
+"""Printed formulas give the printed numbers, for every op."""
+
+import numpy as np
+import pytest
+from printed import value_of, worked_out
+from samples import SAMPLES
+
+import minigrad as mg
+from minigrad import Value
+from minigrad.study.explain.steps import Steps
+from minigrad.study.maths import text
+from minigrad.study.record.record import Record
+
+
+def agree(printed, expected, formula):
+    # Numbers within a formula have six digits.
+    np.testing.assert_allclose(printed, expected, rtol=1e-4, atol=1e-4, err_msg=formula.text)
+
+
+def check_formulas(record):
+    for variable in record.variables:
+        if variable.formula:
+            agree(value_of(variable.formula), variable.value, variable.formula)
+    for edge in record.edges:
+        given = value_of(edge.rule)
+        assert np.shape(given) == edge.source.shape, edge.rule.text
+        agree(given, edge.contribution, edge.rule)
+        if edge.local:
+            local = np.broadcast_to(value_of(edge.local), edge.multiplier.shape)
+            agree(local, edge.multiplier, edge.local)
+            if not edge.summed:
+                agree(edge.upstream * edge.multiplier, edge.contribution, edge.local)
+
+
+def traced(sample):
+    inputs = [Value(x, f"x{i}") for i, x in enumerate(sample.inputs)]
+    result = sample.function(*inputs).named("y")
+    return inputs, result, np.random.default_rng(0).normal(size=result.shape)
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+def test_every_op(sample):
+    _, result, seed = traced(sample)
+    if result.requires_grad:
+        record = Record(result, seed=seed)
+        check_formulas(record)
+        for variable in record.variables:
+            if variable.shape and variable.incoming:  # the stages in which a rule is worked out
+                check_steps(Steps(record, 9).of_variable(variable)[:-1])
+
+
+@pytest.mark.parametrize("sample", SAMPLES[1::2], ids=lambda sample: sample.name)
+def test_one_entry_of_every_kind_of_op(sample):
+    inputs, result, seed = traced(sample)
+    if not result.requires_grad:
+        return
+    loss = (result * seed).sum()
+    loss.backward()
+    for x in inputs:
+        if x.ndim and x.size and x._grad is not None:
+            steps = mg.explain(loss, x, entry=(-1,) * x.ndim, digits=9).steps
+            assert steps[-1].value == x.grad.flat[-1]
+            check_steps(steps)
+
+
+def check_steps(steps):
+    for step in steps:
+        for form in step.forms:
+            is_in_names = any(f.kind == "∂" and f.value is None for f in form.walk())
+            if not is_in_names and "…" not in form.text:
+                agree(value_of(form), step.value, form)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_programs_keep_their_brackets(seed):
+    rng = np.random.default_rng(seed)
+    shape = [(), (), (2, 2)][seed % 3]
+    pool = [Value(rng.uniform(-2, 2, shape if i else ()), f"x{i}") for i in range(3)]
+    moves = [
+        lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b, lambda a, b: -a,
+        lambda a, b: a / (b * b + 1), lambda a, b: a / -2, lambda a, b: -3 * a, lambda a, b: 1 - a,
+        lambda a, b: a**2, lambda a, b: 2 ** mg.sin(a), lambda a, b: mg.tanh(a) * b,
+        lambda a, b: mg.sqrt(1 + a**2) ** -3, lambda a, b: a.T, lambda a, b: a * 1e-7 * 2e7,
+        lambda a, b: a @ b if a.ndim and b.ndim else a * b,
+    ]  # fmt: skip
+
+    def grown(depth):
+        if depth == 0:
+            return pool[rng.integers(3)]
+        return moves[rng.integers(len(moves))](grown(depth - 1), grown(rng.integers(depth)))
+
+    root = (grown(4) + pool[0]).sum() if shape else grown(4) + pool[0]
+    check_formulas(Record(root))
+    check_formulas(Record(root, every_op=True))
+    check_steps(mg.explain(root, pool[0], digits=12).steps)
+    check_steps(mg.explain(root, digits=12).steps)
+
+
+def test_the_reader_is_not_fooled():
+    assert worked_out("−y·(1 − y)²", {"y": 3.0}) == -12
+    assert worked_out("1/(2·√x) + [x > 5]", {"x": 4.0}) == 0.25
+    with pytest.raises(KeyError):
+        worked_out("x + unknown", {"x": 1.0})
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: (x - 1) ** 2 / 2, "x − 1"),
+        (lambda x: (1 - x) ** 2 / 2, "x − 1"),
+        (lambda x: x**3, "3·x²"),
+        (mg.tanh, "1 − y²"),
+        (mg.relu, "[x > 0]"),
+        (mg.log2, "1/(x·ln(2))"),
+        (lambda x: mg.sqrt(x) ** 2, "√x/√x"),  # NaN at 0, so it must not cancel
+    ],
+)
+def test_formulas_are_tidy(function, expected):
+    (edge,) = Record(function(Value(2.0, "x")).named("y")).edges
+    assert edge.local.text == expected
+
+
+def test_a_plain_condition_is_not_written_as_a_number():
+    (edge,) = Record(mg.where(np.False_, Value(2.0, "x"), 1)).edges
+    assert edge.result.formula.text == "where(False, x, 1)"
+    assert "[0]" not in edge.rule.text
+
+
+def test_a_primitive_shows_its_notation_and_rule():
+    @mg.primitive(lambda g, y, x: g / (3 * y * y), notation="x ** (1 / 3)", elementwise=True)
+    def cbrt(x):
+        return np.cbrt(x)
+
+    (edge,) = Record(cbrt(Value(8.0, "x")).named("y")).edges
+    assert (edge.result.formula.text, edge.local.text) == ("x^(1/3)", "1/(3·y²)")
+    assert edge.multiplier == pytest.approx(1 / 12)
+
+
+@pytest.mark.parametrize("notation", [None, "not ) python", "f(x) if x else 0"])
+@pytest.mark.parametrize("elementwise", [True, False])
+def test_a_rule_that_needs_arrays_is_named(notation, elementwise):
+    def rule(g, y, x):
+        return g * np.cos(np.asarray(x))
+
+    @mg.primitive(rule, notation=notation, elementwise=elementwise)
+    def wave(x):
+        return np.sin(x)
+
+    (edge,) = Record((3 * wave(Value(2.0, "x"))).named("y")).edges
+    assert edge.result.formula.text == "3·wave(x)"
+    assert edge.local.text == ("3·wave′(x)" if elementwise else "wave′(3, x)")
+    assert edge.multiplier == pytest.approx(3 * np.cos(2))
+
+
+@pytest.mark.parametrize(
+    ("x", "shown"),
+    [(0.235004, "0.235"), (-0.0, "0"), (-3.2e-11, "−3.2e-11"), (1e-5, "1e-5"), (12345.6, "12346"),
+     (9999.4, "9999"), (2e30, "2e30"), (-np.inf, "−∞"), (np.nan, "NaN"), (np.float32(0.1), "0.1")],
+)  # fmt: skip
+def test_numbers(x, shown):
+    assert text.number(x) == shown
+
+
+def test_norms_neither_overflow_nor_vanish():
+    assert text.numbers(np.full(9, 1e200)) == "shape (9,), norm 3e200"
+    assert text.numbers(np.full(9, 1e-200)) == "shape (9,), norm 3e-200"
