@@ -1,6 +1,7 @@
 """Works a printed formula out as a reader would. It shares no code with the printer."""
 
 import ast
+import contextlib
 import operator
 import re
 
@@ -11,7 +12,7 @@ from minigrad.ops.op import OPS
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 SPELLINGS = {
     "−": "-", "·": "@", "⊙": "*", "^": "**", "ᵀ": ".T", " = ": " == ", "≠": "!=", "≤": "<=",
-    "≥": ">=", "√": "sqrt", "Σ": "sum", "∞": "inf",
+    "≥": ">=", "√": "sqrt", "Σ": "sum", "∞": "inf", "×": "*", "⊘": "/",
 }  # fmt: skip
 OPERATORS = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
@@ -34,6 +35,7 @@ def worked_out(printed, values):
     for i, name in enumerate(sorted(values, key=len, reverse=True)):
         scope[f"_{i}"] = values[name]
         printed = re.sub(rf"(?<![A-Za-z0-9_]){re.escape(name)}(?![A-Za-z0-9_])", f"_{i}", printed)
+    printed = re.sub(r"(?<=[\^a-z])⊙", "", printed)  # A^⊙2 and exp⊙(A) go entry by entry
     printed = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda m: f"^({m[0].translate(SUPERSCRIPTS)})", printed)
     printed = re.sub(r"√([\w.]+)", r"√(\1)", printed)
     printed = re.sub(r"\|([^|]+)\|", r"abs(\1)", printed)
@@ -91,6 +93,18 @@ def run(name, args, keywords):
     if name != "cumsum" and isinstance(keywords.get("axis"), int):
         keywords["axis"] = (keywords["axis"],)
     return OPS[name].forward(*args, **keywords)
+
+
+def holds(equation, digits=4):
+    """Whether the sides of "1·(1 − 0.5) = 0.5" agree. Sides with names in them are passed over."""
+    values = []
+    for side in re.split(r" [=←] (?![^\[]*\])", " ".join(equation.split())):
+        with contextlib.suppress(KeyError, SyntaxError):
+            values.append(worked_out(side, {}))
+    if len(values) < 2:
+        raise ValueError(f"no two sides in numbers: {equation}")
+    tolerance = 1.01 * 10.0 ** (1 - digits)
+    return all(np.allclose(value, values[-1], tolerance, 0, equal_nan=True) for value in values)
 
 
 def values_in(formula):

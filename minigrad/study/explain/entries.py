@@ -11,7 +11,7 @@ import numpy as np
 
 from minigrad.engine.graph import saved_of
 from minigrad.ops.op import OPS
-from minigrad.study.explain.steps import Step, Steps, notes_on, omitted, shortened
+from minigrad.study.explain.steps import Equation, Equations, notes_on, omitted, shortened
 from minigrad.study.maths.formula import ENTRYWISE, Formula, combine, derivative, literal
 from minigrad.study.record.record import Edge, Variable
 
@@ -51,10 +51,10 @@ class Trail:
     entries. ``is_complete`` is false if some entries that the steps use are not worked out.
     """
 
-    def __init__(self, write: Steps, variable: Variable, index: Index, limit: float) -> None:
+    def __init__(self, write: Equations, variable: Variable, index: Index, limit: float) -> None:
         self.write = write
         self.wanted = {variable: {index: True}}
-        self.steps: list[Step] = []
+        self.steps: list[Equation] = []
         self.whole: set[Variable] = set()
         self.is_complete = True
         for current in write.record.between(variable)[::-1]:
@@ -68,20 +68,20 @@ class Trail:
                 self.steps += [self.step(current, i) for i in shown][::-1]
         self.steps.reverse()
 
-    def step(self, variable: Variable, index: Index) -> Step:
+    def step(self, variable: Variable, index: Index) -> Equation:
         edges = shortened([edge for edge in variable.incoming if _may_read(edge, index)])
         terms = [
             ([omitted(e)], omitted(e)) if isinstance(e, int) else self.term(e, index) for e in edges
         ]
         formula = combine("+", *(term for _, term in terms)) if terms else literal(0)
-        forms = [formula, self.write.substituted(formula)]
+        forms = self.write.precise([formula, self.write.substituted(formula)], variable.grad[index])
         if terms and all(names for names, _ in terms):
             forms.insert(0, combine("+", *dict.fromkeys(n for names, _ in terms for n in names)))
         name = indexed(self.write.record.gradient_name(variable), index)
         if delta := self.write.delta(variable):
             name, forms = indexed(delta, index), [name, *forms]
         notes = notes_on([edge for edge in edges if not isinstance(edge, int)])
-        return Step(name, tuple(forms), variable.grad[index], notes)
+        return Equation(name, tuple(forms), variable.grad[index], notes)
 
     def term(self, edge: Edge, index: Index) -> tuple[list[Formula], Formula]:
         """What an edge adds to one entry: the chain rule's terms in names, and as a formula."""

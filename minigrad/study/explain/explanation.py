@@ -14,7 +14,15 @@ from minigrad.engine.value import Value
 from minigrad.files import replacing
 from minigrad.study.explain import entries, layout
 from minigrad.study.explain.layout import Block, Table
-from minigrad.study.explain.steps import Link, Step, Steps, learning_rate, links_into, notes_on
+from minigrad.study.explain.steps import (
+    Equation,
+    Equations,
+    Link,
+    learning_rate,
+    links_into,
+    notes_on,
+)
+from minigrad.study.maths.digits import with_numbers
 from minigrad.study.maths.formula import Formula, combine, word
 from minigrad.study.maths.terminal import for_terminal
 from minigrad.study.record.record import Edge, Record, Variable
@@ -70,7 +78,7 @@ def _is_an_entry(wrt: Any, root: Any) -> bool:
 class Explanation:
     """What `explain` returns. It prints as text, and a notebook typesets it.
 
-    ``steps`` holds its equations, each a `Step` with ``name``, ``forms``, ``value`` and ``notes``.
+    ``steps`` holds its equations, each with ``name``, ``forms``, ``value`` and ``notes``.
 
     >>> x = Value(3.0)
     >>> y = x**2
@@ -92,9 +100,9 @@ class Explanation:
         self._record = record
         self._digits = digits
         self._limit = limit or math.inf
-        self._write = Steps(record, digits)
+        self._write = Equations(record, digits)
         self._blocks: list[Block] = []
-        self.steps: list[Step] = []
+        self.steps: list[Equation] = []
         index = entries.checked_index(entry, wrt) if wrt and entry is not None else ()
         if wrt is None:
             self._whole_pass()
@@ -188,7 +196,9 @@ class Explanation:
         self._add(*notes_on([*first, *last]))
         self._note_kinks(skipped)
         self._add("Gradients")
-        self._list(self._leaves(), lambda v: Step(record.gradient_name(v), (), v.grad), "gradients")
+        self._list(
+            self._leaves(), lambda v: Equation(record.gradient_name(v), (), v.grad), "gradients"
+        )
 
     def _forward_row(self, variable: Variable) -> list[Formula | str]:
         kind = "input" if variable.node.requires_grad else "constant"
@@ -197,13 +207,16 @@ class Explanation:
     def _backward_row(self, edge: Edge) -> list[Formula | str]:
         number, name = self._write.number, self._record.gradient_name(edge.source)
         local = edge.local or edge.rule
+        digits = self._digits
         product = combine("chain", number(edge.upstream), number(edge.multiplier))
-        earlier = edge.source.incoming[0] is not edge
-        before = [number(edge.previous)] * earlier
-        total = [combine("+", *before, number(edge.contribution))] * earlier + [number(edge.total)]
-        self.steps.append(
-            Step(name, (combine("+", *before, product),), edge.total, notes_on([edge]))
-        )
+        product = with_numbers(product, edge.contribution, digits)
+        before, total = [], [number(edge.total)]
+        if edge.source.incoming[0] is not edge:
+            before = [number(edge.previous)]
+            added = combine("+", *before, number(edge.contribution))
+            total.insert(0, with_numbers(added, edge.total, digits))
+        whole = with_numbers(combine("+", *before, product), edge.total, digits)
+        self.steps.append(Equation(name, (whole,), edge.total, notes_on([edge])))
         return [
             str(edge.result.step),
             _equation(combine("noted", edge.name, word(edge.which)), local),
@@ -212,7 +225,7 @@ class Explanation:
         ]
 
     def _update(self, wrt: Variable | None, index: entries.Index, rate: Formula) -> None:
-        def update(variable: Variable) -> Step:
+        def update(variable: Variable) -> Equation:
             pair = variable.symbol, self._record.gradient_name(variable)
             weight, gradient = (entries.indexed(f, index) for f in pair)
             return self._write.update(weight, gradient, rate)
@@ -250,7 +263,7 @@ class Explanation:
 
     def _add(self, *blocks: Block) -> None:
         self._blocks += blocks
-        self.steps += [block for block in blocks if isinstance(block, Step)]
+        self.steps += [block for block in blocks if isinstance(block, Equation)]
 
     def _split(self, items: Sequence[T]) -> tuple[Sequence[T], Sequence[T], Sequence[T]]:
         """The start, the middle that is left out, and the end."""
@@ -259,7 +272,7 @@ class Explanation:
         start, end = int(self._limit) // 2, len(items) - (int(self._limit) + 1) // 2
         return items[:start], items[start:end], items[end:]
 
-    def _list(self, items: Sequence[T], write: Callable[[T], Step], what: str) -> None:
+    def _list(self, items: Sequence[T], write: Callable[[T], Equation], what: str) -> None:
         first, skipped, last = self._split(items)
         self._add(*map(write, first), *[_gap(skipped, what)] * bool(skipped), *map(write, last))
 

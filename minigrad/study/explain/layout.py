@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigrad.study.explain.steps import Step, shape_word
+from minigrad.study.explain.steps import Equation, shape_word
 from minigrad.study.maths import text
 from minigrad.study.maths.formula import Formula, literal
 from minigrad.study.maths.terminal import columns
@@ -24,13 +24,13 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Formula | str]]
 
 
-Block = str | Step | Table
+Block = str | Equation | Table
 
 #: Part of an equation: the sign in front, and a formula.
 _Piece = tuple[str, Formula]
 
 
-def _lines(step: Step, digits: int) -> list[list[_Piece]]:
+def _lines(step: Equation, digits: int) -> list[list[_Piece]]:
     """The right-hand side of an equation, line by line. A form that adds nothing is left out."""
     forms = list(step.forms)
     has_value = not np.ndim(step.value) or text.is_tiny(step.value)
@@ -59,7 +59,7 @@ def _length(pieces: list[_Piece]) -> int:
     return sum(len(form.text) + 3 for _, form in pieces)
 
 
-def _remarks(step: Step, digits: int) -> list[str]:
+def _remarks(step: Equation, digits: int) -> list[str]:
     """What stands under an equation: the shapes of its tensors, and its notes."""
     shape = np.shape(step.value)
     facts = []
@@ -75,17 +75,17 @@ def _remarks(step: Step, digits: int) -> list[str]:
 def as_text(blocks: Sequence[Block], digits: int) -> str:
     shown, was_short = "", False
     for block in blocks:
-        if isinstance(block, Step):
+        if isinstance(block, Equation):
             piece = _text_equation(block, digits)
         else:
             piece = block if isinstance(block, str) else _text_table(block)
-        is_short = isinstance(block, Step) and "\n" not in piece
+        is_short = isinstance(block, Equation) and "\n" not in piece
         shown += ("\n" if is_short and was_short else "\n\n") + piece
         was_short = is_short
     return shown[2:]
 
 
-def _text_equation(step: Step, digits: int) -> str:
+def _text_equation(step: Equation, digits: int) -> str:
     margin = " " * columns(step.name.text.rsplit("\n")[-1])
     lines = [
         "  " * (line[0][0] == "+") + "".join(f" {sign} {form}" for sign, form in line)
@@ -107,7 +107,7 @@ def _text_table(table: Table) -> str:
     return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
-def _aligned(step: Step, digits: int) -> str:
+def _aligned(step: Equation, digits: int) -> str:
     signs = {"=": "=", "←": r"\leftarrow", "+": "+"}
     lines = [
         r"\quad " * (line[0][0] == "+") + " ".join(f"{signs[s]} {form.latex}" for s, form in line)
@@ -122,7 +122,7 @@ def as_markdown(blocks: Sequence[Block], digits: int) -> str:
     for block in blocks:
         if isinstance(block, str):
             pieces.append(text.markdown_text(block))
-        elif isinstance(block, Step):
+        elif isinstance(block, Equation):
             pieces.append(
                 f"$$\n\\begin{{aligned}}\n{_aligned(block, digits)}\n\\end{{aligned}}\n$$"
             )
@@ -142,7 +142,7 @@ def as_latex(blocks: Sequence[Block], digits: int) -> str:
     for block in blocks:
         if isinstance(block, str):
             pieces.append(rf"\par\medskip\noindent {_latex_cell(block)}")
-        elif isinstance(block, Step):
+        elif isinstance(block, Equation):
             pieces.append(f"\\begin{{align*}}\n{_aligned(block, digits)}\n\\end{{align*}}")
             pieces += [
                 rf"{{\small\centering {_latex_cell(remark)}\par}}"

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from minigrad.study.maths import text
+from minigrad.study.maths.digits import is_false, update, with_numbers
 from minigrad.study.maths.formula import Formula, combine, literal, symbol, word
 from minigrad.study.maths.rules import repeated
 from minigrad.study.record.names import Names
@@ -26,7 +27,7 @@ Link = list[Edge]
 
 
 @dataclass(frozen=True)
-class Step:
+class Equation:
     """One equation of an explanation: ``name = forms[0] = forms[1] = ... = value``.
 
     For tensors, ``shapes`` is the formula with shapes in place of names.
@@ -84,7 +85,7 @@ def learning_rate(record: Record, lr: Any) -> Formula:
     return symbol("lr" if "α" in record.names.taken else "α", float(lr))
 
 
-class Steps:
+class Equations:
     """Writes the equations of one record, with numbers to so many digits."""
 
     def __init__(self, record: Record, digits: int) -> None:
@@ -92,7 +93,7 @@ class Steps:
         self.digits = digits
         self._deltas: dict[Variable, Formula | None] = {}
 
-    def over_paths(self, variable: Variable, paths: list[list[Link]]) -> Step:
+    def over_paths(self, variable: Variable, paths: list[list[Link]]) -> Equation:
         """Multiply along each path, and add across paths."""
         names, formulas, numbers = (
             combine("+", *(combine("chain", *map(part, path)) for path in paths))
@@ -105,19 +106,21 @@ class Steps:
             products = [_product(path) for path in paths]
             if len(paths) > 1 and not variable.shape and np.isfinite(products).all():
                 forms.append(combine("+", *map(self.number, products)))
+        forms = self.precise(forms, variable.grad)
         notes = notes_on([edge for path in paths for link in path for edge in link])
         name = self.record.gradient_name(variable)
-        return Step(name, tuple(forms), variable.grad, notes, stacked=True)
+        return Equation(name, tuple(forms), variable.grad, notes, stacked=True)
 
-    def of_variable(self, variable: Variable) -> list[Step]:
+    def of_variable(self, variable: Variable) -> list[Equation]:
         """A variable's gradient from those of the variables that use it, in the last step."""
         name, delta = self.record.gradient_name(variable), self.delta(variable)
         links = shortened(links_into(variable.incoming))
         edges = [edge for link in links if not isinstance(link, int) for edge in link]
         if not links:
-            return [Step(name, (), variable.grad)]
+            return [Equation(name, (), variable.grad)]
         if not variable.shape and not any(edge.result.shape or edge.summed for edge in edges):
-            return [Step(name, self.scalar_forms(links), variable.grad, notes_on(edges))]
+            forms = self.precise(self.scalar_forms(links), variable.grad)
+            return [Equation(name, tuple(forms), variable.grad, notes_on(edges))]
         whole = self.matrix_form(links)
         stages = _Stages(whole, edges, self.record.names)
         forms = [stages.rest]
@@ -125,7 +128,9 @@ class Steps:
             closed = self.delta_rule(edges[0])
             forms += [closed] if closed and len(closed.text) <= _LONG else []
         forms = [name, *forms] if delta else forms
-        last = Step(delta or name, tuple(forms), variable.grad, notes_on(edges), _shapes(forms[-1]))
+        last = Equation(
+            delta or name, tuple(forms), variable.grad, notes_on(edges), _shapes(forms[-1])
+        )
         return [*stages.steps, last]
 
     def scalar_forms(self, links: list[Link | int]) -> tuple[Formula, ...]:
@@ -179,18 +184,17 @@ class Steps:
                 self._deltas[variable] = symbol(name, variable.grad)
         return self._deltas[variable]
 
-    def update(self, weight: Formula, gradient: Formula, rate: Formula) -> Step:
+    def update(self, weight: Formula, gradient: Formula, rate: Formula) -> Equation:
         rule = combine("-", weight, combine("*", rate, gradient))
-        numbers = rule.rewritten(lambda f: self.number(f.value) if _is_small(f.value) else f)
-        with np.errstate(all="ignore"):
-            new = weight.value - rate.value * gradient.value
-        digits = text.digits_to_tell(weight.value, new, self.digits)
-        return Step(weight, (rule, numbers), new, relation="←", digits=digits)
+        numbers, new = update(weight.value, rate.value, gradient.value, self.digits)
+        forms = (rule, numbers) if _is_small(weight.value) else (rule,)
+        return Equation(weight, forms, new.value, relation="←", digits=new.digits)
 
     def local_name(self, link: Link) -> Formula:
         """∂result/∂source, marked where it would look like the whole gradient but is one part."""
         edge = link[0]
         is_part = edge.result is self.record.root and len(link) < len(edge.source.incoming)
+        is_part = is_part or "direct" in edge.which
         return combine("direct", edge.name) if is_part else edge.name
 
     def multiplier(self, link: Link) -> Formula:
@@ -201,6 +205,20 @@ class Steps:
 
     def substituted(self, formula: Formula) -> Formula:
         return formula if any(f.shape for f in formula.walk()) else formula.substituted(self.digits)
+
+    def precise(self, forms: Sequence[Formula], result: Any) -> list[Formula]:
+        """The forms, those in numbers with enough digits to give ``result``.
+
+        One that no digits can mend is left out, as when float32 arithmetic lost all of a sum.
+        """
+        kept = []
+        for form in forms:
+            if not any(part.kind in ("name", "∂") for part in form.walk(into_symbols=True)):
+                form = with_numbers(form, result, self.digits)
+                if is_false(form, result, self.digits) and _is_finite(form):
+                    continue
+            kept.append(form)
+        return kept
 
     def number(self, x: Any) -> Formula:
         return literal(x, self.digits)
@@ -216,7 +234,7 @@ class _Stages:
         self.names = names
         self.broadcast = {before for edge in edges for before, _ in edge.summed}
         self.symbols: dict[Formula, Formula] = {}
-        self.steps: list[Step] = []
+        self.steps: list[Equation] = []
         terms = formula.parts if formula.kind == "+" else [formula]
         self.rest = combine("+", *(self.within(term, len(term.text) > _LONG) for term in terms))
 
@@ -241,7 +259,7 @@ class _Stages:
             return f
         if f not in self.symbols:
             self.symbols[f] = symbol(self.names.numbered("u"), f.value)
-            self.steps.append(Step(self.symbols[f], (f,), f.value, notes, _shapes(f)))
+            self.steps.append(Equation(self.symbols[f], (f,), f.value, notes, _shapes(f)))
         return self.symbols[f]
 
 
@@ -265,6 +283,10 @@ def _product(path: list[Link]) -> Any:
     return product
 
 
+def _is_finite(f: Formula) -> bool:
+    return all(np.isfinite(p.value).all() for p in f.walk() if p.kind in ("number", "array"))
+
+
 def _is_small(x: Any) -> bool:
     return not np.ndim(x) or text.is_tiny(x)
 
@@ -274,3 +296,6 @@ def _is_weighted_sum(f: Formula) -> bool:
     if f.kind == "+":
         return any(map(_is_weighted_sum, f.parts))
     return f.kind == "@" or (f.kind == "call" and f.name.startswith("conv"))
+
+
+Steps = Equations

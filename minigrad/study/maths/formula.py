@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.ops.op import OPS, Op
 from minigrad.study.maths import text
 
 # Operators go by their Python spelling. "[?]" is 1 where its part holds, and elsewhere a 0 that
@@ -38,6 +39,8 @@ class Formula:
     shape: tuple[int, ...] = ()
     value: Any = field(default=None, compare=False)  # where it is known
     digits: int = 6
+    op: Op | None = field(default=None, compare=False)  # the one that a call stands for
+    stage: str = field(default="", compare=False)  # its usual name, if it is worked out by itself
 
     @cached_property
     def text(self) -> str:
@@ -80,8 +83,9 @@ def symbol(name: str, value: Any) -> Formula:
     return Formula("name", name=name, shape=np.shape(value), value=value)
 
 
-def literal(value: Any, digits: int = 6) -> Formula:
-    """A number or an array, written out."""
+def literal(value: Any, digits: int | None = None) -> Formula:
+    """A number or an array, written out to so many digits, or else as it was typed."""
+    digits = digits or text.digits_as_typed(value)
     if np.ndim(value):  # the name only tells one from another
         return Formula("array", (), str(hash(value.tobytes())), value.shape, value, digits)
     return Formula("number", (), str(float(value)), (), float(value), digits)
@@ -96,7 +100,7 @@ def derivative(of: Formula, by: Formula, value: Any = None) -> Formula:
 
 
 def call(name: str, *parts: Formula, shape: tuple[int, ...] = ()) -> Formula:
-    return Formula("call", parts, name, shape)
+    return Formula("call", parts, name, shape, op=OPS.get(name))
 
 
 def combine(kind: str, *parts: Formula) -> Formula:
@@ -130,6 +134,11 @@ _BINDING = {
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
+def _is_square(f: Formula) -> bool:
+    """True of a matrix for which A², 1/A, exp(A) or |A| would have a meaning as a whole."""
+    return len(f.shape) in (2, 3) and f.shape[-1] == f.shape[-2] > 1 and f.shape[0] > 1
+
+
 def _is_hadamard(f: Formula) -> bool:
     return f.kind == "*" and sum(bool(part.shape) for part in f.parts) > 1
 
@@ -140,11 +149,11 @@ class _Text:
     signs = {  # noqa: RUF012
         "+": " + ", "-": " − ", "neg": "−", "·": "·", "⊙": " ⊙ ", "<": " < ", "<=": " ≤ ",
         ">": " > ", ">=": " ≥ ", "==": " = ", "!=": " ≠ ", "&": " and ", "|": " or ", "~": "not ",
-        "chain": " · ",
+        "chain": " · ", "⊘": " ⊘ ",
     }  # fmt: skip
     forms = {  # noqa: RUF012
         "()": "({})", "[?]": "[{}]", "list": "[{}]", "T": "{}ᵀ", "index": "{}[{}]",
-        "direct": "{} (direct)",
+        "direct": "{} (direct)", "^⊙": "{}^⊙{}", "entrywise": "{}⊙",
         "keyword": "{}={}", "∂": "∂{}/∂{}", "abs": "|{}|", "sum": "Σ({})",
     }  # fmt: skip
 
@@ -161,10 +170,16 @@ class _Text:
         if kind == "@":
             left = self.within(parts[0], _POWER if parts[0].kind in ("*", "/", "∂") else _SIGNED)
             return left + self.signs["·"] + self.within(parts[1], _POWER)
+        if kind == "/" and _is_square(parts[1]):
+            return self.signs["⊘"].join(self.within(part, _POWER) for part in parts)
         if kind == "/":
             return self.quotient(*parts)
         if kind == "**":
-            return self.power(*parts)
+            base, exponent = parts
+            is_negative = exponent.kind == "neg" or self.binding(exponent) == _SIGNED
+            if _is_square(f) or (len(base.shape) > 1 and is_negative):
+                return self.entrywise_power(base, exponent)
+            return self.power(base, exponent)
         if kind in ("+", "-"):
             later = (self.within(part, _PRODUCT) for part in parts[1:])
             return self.signs[kind].join([self.within(parts[0], _SUM), *later])
@@ -230,7 +245,7 @@ class _Text:
         if right.kind not in ("+", "-") or left.shape:
             return False
         if left.kind == "number":
-            return left.digits == 6 and right.symbols() != [] and "e" not in _Text().leaf(left)
+            return right.symbols() != [] and "e" not in _Text().leaf(left)
         return left.kind == "name" and left in right.parts
 
     def quotient(self, top: Formula, bottom: Formula) -> str:
@@ -243,15 +258,22 @@ class _Text:
             return self.within(base, _ATOM) + shown.translate(_SUPERSCRIPTS)
         return f"{self.within(base, _ATOM)}^{self.within(exponent, _ATOM)}"
 
+    def entrywise_power(self, base: Formula, exponent: Formula) -> str:
+        return self.forms["^⊙"].format(self.within(base, _ATOM), self.within(exponent, _ATOM))
+
     def root(self, f: Formula) -> str:
         return "√" + self.within(f, _ATOM if f.kind in ("name", "number") else _ATOM + 1)
 
     def call(self, f: Formula) -> str:
         if f.name == "sqrt" and len(f.parts) == 1:
+            if _is_square(f):
+                return self.entrywise_power(f.parts[0], literal(0.5))
             return self.root(f.parts[0])
-        if f.name in ("abs", "sum"):
+        if f.name == "sum" or (f.name == "abs" and not _is_square(f)):
             return self.forms[f.name].format(self.listed(f.parts))
         name = self.leaf(word("ln" if f.name == "log" else f.name))
+        if f.name in ("exp", "log") and _is_square(f):
+            name = self.forms["entrywise"].format(name)
         return name + self.forms["()"].format(self.listed(f.parts))
 
 
@@ -260,12 +282,14 @@ class _Latex(_Text):
         "+": " + ", "-": " - ", "neg": "-", "·": r" \cdot ", "⊙": r" \odot ", "<": " < ",
         "<=": r" \le ", ">": " > ", ">=": r" \ge ", "==": " = ", "!=": r" \ne ",
         "&": r" \land ", "|": r" \lor ", "~": r"\lnot ", "chain": r" \;\cdot\; ",
+        "⊘": r" \oslash ",
     }  # fmt: skip
     forms = {  # noqa: RUF012
         "()": r"\left({}\right)", "[?]": r"\left[{}\right]", "list": r"\left[{}\right]",
         "T": r"{{{}}}^{{\top}}", "index": r"{}\left[{}\right]", "keyword": "{}{{=}}{}",
         "∂": r"\frac{{\partial {}}}{{\partial {}}}", "abs": r"\left\lvert {}\right\rvert ",
         "direct": r"\left({}\right)_{{\text{{direct}}}}", "sum": r"\sum\left({}\right)",
+        "^⊙": r"{{{}}}^{{\odot {}}}", "entrywise": r"{}_{{\odot}}",
     }  # fmt: skip
 
     def leaf(self, f: Formula) -> str:
@@ -274,7 +298,8 @@ class _Latex(_Text):
         return text.latex_numbers(f.value, f.digits)
 
     def place_of_factor(self, f: Formula, is_first: bool, among_tensors: bool) -> int:
-        return _PRODUCT if f.kind == "/" else super().place_of_factor(f, is_first, among_tensors)
+        is_fraction = f.kind == "/" and not _is_square(f.parts[1])
+        return _PRODUCT if is_fraction else super().place_of_factor(f, is_first, among_tensors)
 
     def quotient(self, top: Formula, bottom: Formula) -> str:
         return rf"\frac{{{self.show(top)}}}{{{self.show(bottom)}}}"

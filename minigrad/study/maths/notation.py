@@ -36,6 +36,9 @@ def written(op: Op, parts: Sequence[Formula], shape: tuple[int, ...]) -> Formula
         made = _read(_parsed(op.notation), arguments)
     except (SyntaxError, KeyError):  # the notation is not a formula that we can print
         made = call(op.name, *parts)
+    if made.kind == "call" and (made.parts == tuple(parts) or made.name == op.name):
+        is_own = made not in parts and (made.op is None or made.name == op.name)
+        made = replace(made, op=op) if is_own else made  # Φ, or a primitive with any name
     return made if made in parts else replace(made, shape=shape)
 
 
@@ -46,7 +49,7 @@ def setting(x: Any, array: Callable[[Any], Formula]) -> Formula:
     if isinstance(x, np.bool_ | np.ndarray) and x.dtype == bool:
         x = bool(x)  # as a number, the condition [0] would look like a list
     if isinstance(x, int | float | np.number | np.ndarray) and type(x) is not bool:
-        return literal(x, 15 if isinstance(x, int | np.integer) and abs(int(x)) > 999_999 else 6)
+        return literal(x, 17 if isinstance(x, int | np.integer) and abs(int(x)) > 999_999 else None)
     if isinstance(x, slice):
         ends = ["" if n is None else str(n) for n in (x.start, x.stop, x.step)]
         spelling = ":".join(ends if ends[2] else ends[:2])
@@ -79,6 +82,8 @@ def _read(tree: ast.expr, arguments: dict[str, Sequence[Formula]]) -> Formula:
             return word(str(value)) if isinstance(value, bool) else literal(value)
         case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
             return combine(_OPERATORS[type(sign)], read(left), read(right))
+        case ast.NamedExpr(ast.Name(stage), value):
+            return replace(read(value), stage=stage)
         case ast.UnaryOp(unary, operand):
             return combine(_OPERATORS[type(unary)], read(operand))
         case ast.Attribute(operand, "T"):

@@ -29,19 +29,54 @@ def number(x: Any, digits: int = 4) -> str:
     x = float(x)
     if math.isnan(x):
         return "NaN"
-    size = abs(x)
-    text = f"{size:.0f}" if 10**digits - 1 < size < 1e7 else f"{size:.{digits}g}"
+    text = _decimal(abs(x), digits)
     text = re.sub(r"e\+?(-?)0*", r"e\1", text).replace("inf", "∞")
     return "−" + text if x < 0 else text
 
 
+def _decimal(x: float, digits: int) -> str:
+    """1234567 keeps its digits, since 1.235e6 would be no shorter."""
+    if 10**digits - 1 < abs(x) < 1e7:
+        return f"{x:.0f}"
+    if digits >= 17:  # the shortest text that gives this very float: 0.1, not 0.10000000000000001
+        return repr(x).removesuffix(".0")
+    return f"{x:.{digits}g}"
+
+
+def rounded(x: Any, digits: int) -> Any:
+    """The numbers that `numbers` prints. A tensor too large to be printed stays as it is."""
+    if np.ndim(x) == 0:
+        return np.float64(_decimal(float(x), digits))
+    return np.array([rounded(row, digits) for row in x]) if is_tiny(x) else x
+
+
+def digits_as_typed(x: Any) -> int:
+    """Digits for a number in a program: all of 1.0000001, but only six of 1/3.
+
+    >>> [number(x, digits_as_typed(x)) for x in (1.0000001, 1 / 3, 1 + 1e-7 / 3)]
+    ['1.0000001', '0.333333', '1.000000033']
+    """
+    if np.ndim(x):
+        return max(map(digits_as_typed, np.ravel(x))) if is_tiny(x) else 6
+    typed = str(x) if isinstance(x, np.float32) else f"{float(x):.15g}"
+    if (count := _significant(typed)) <= 12:
+        return max(count, 6)
+    # Cut short, it must not look like a round number.
+    digits = next(d for d in range(6, 16) if _significant(f"{float(x):.{d}g}") > 4)
+    return digits if digits == 6 else digits + 1
+
+
+def _significant(decimal: str) -> int:
+    return len(re.sub(r"e.*|\D", "", decimal).strip("0"))
+
+
 def digits_to_tell(old: Any, new: Any, digits: int) -> int:
-    """``digits``, or up to 10 if it takes more to show that a weight has changed.
+    """``digits``, or more if it takes more to show that a weight has changed.
 
     >>> number(0.14996179, digits_to_tell(0.15, 0.14996179, 4))
     '0.149962'
     """
-    enough = (d for d in range(digits, 10) if numbers(old, d) != numbers(new, d))
+    enough = (d for d in range(digits, 16) if numbers(old, d) != numbers(new, d))
     first = next(enough, digits)
     return digits if first == digits else first + 1
 

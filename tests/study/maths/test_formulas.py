@@ -7,7 +7,7 @@ from samples import SAMPLES
 
 import minigrad as mg
 from minigrad import Value
-from minigrad.study.explain.steps import Steps
+from minigrad.study.explain.steps import Equations
 from minigrad.study.maths import text
 from minigrad.study.record.record import Record
 
@@ -46,7 +46,7 @@ def test_every_op(sample):
         check_formulas(record)
         for variable in record.variables:
             if variable.shape and variable.incoming:  # the stages in which a rule is worked out
-                check_steps(Steps(record, 9).of_variable(variable)[:-1])
+                check_steps(Equations(record, 9).of_variable(variable)[:-1])
 
 
 @pytest.mark.parametrize("sample", SAMPLES[1::2], ids=lambda sample: sample.name)
