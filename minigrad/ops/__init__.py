@@ -74,7 +74,7 @@ from minigrad.ops.logic import (
 )
 from minigrad.ops.lookup import embedding
 from minigrad.ops.losses import huber_loss, l1_loss, mse_loss
-from minigrad.ops.noise import dropout
+from minigrad.ops.noise import dropout, normal
 from minigrad.ops.normalization import batch_norm, layer_norm
 from minigrad.ops.piecewise import abs, ceil, clip, floor, hypot, maximum, minimum, round, sign
 from minigrad.ops.pooling import avg_pool2d, max_pool2d
@@ -185,6 +185,6 @@ __all__ = [
     "mse_loss", "l1_loss", "huber_loss", "hinge_loss", "cross_entropy",
     "binary_cross_entropy_with_logits",
     "conv2d", "max_pool2d", "avg_pool2d", "embedding", "layer_norm", "batch_norm", "dropout",
-    "scaled_dot_product_attention",
+    "normal", "scaled_dot_product_attention",
 ]
 # fmt: on

@@ -4,10 +4,18 @@ import numpy as np
 
 from minigrad.ops.exponentials import log
 from minigrad.ops.logic import where, zeros_like
-from minigrad.ops.op import Kink, Tensor, elementwise
+from minigrad.ops.op import Domain, Kink, Tensor, elementwise
+
+_NONZERO_DIVISOR = Domain(lambda x, y: y != 0, "its divisor is 0")
 
 
-@elementwise(lambda g, out, x, y: g, lambda g, out, x, y: g, notation="x + y", is_arithmetic=True)
+@elementwise(
+    lambda g, out, x, y: g,
+    lambda g, out, x, y: g,
+    notation="x + y",
+    is_arithmetic=True,
+    keeps_integers=True,
+)
 def add(x: Tensor, y: Tensor) -> Tensor:
     """``x + y``.
 
@@ -17,7 +25,13 @@ def add(x: Tensor, y: Tensor) -> Tensor:
     return x + y
 
 
-@elementwise(lambda g, out, x, y: g, lambda g, out, x, y: -g, notation="x - y", is_arithmetic=True)
+@elementwise(
+    lambda g, out, x, y: g,
+    lambda g, out, x, y: -g,
+    notation="x - y",
+    is_arithmetic=True,
+    keeps_integers=True,
+)
 def subtract(x: Tensor, y: Tensor) -> Tensor:
     """``x - y``.
 
@@ -28,7 +42,11 @@ def subtract(x: Tensor, y: Tensor) -> Tensor:
 
 
 @elementwise(
-    lambda g, out, x, y: g * y, lambda g, out, x, y: g * x, notation="x * y", is_arithmetic=True
+    lambda g, out, x, y: g * y,
+    lambda g, out, x, y: g * x,
+    notation="x * y",
+    is_arithmetic=True,
+    keeps_integers=True,
 )
 def multiply(x: Tensor, y: Tensor) -> Tensor:
     """``x * y``.
@@ -44,6 +62,8 @@ def multiply(x: Tensor, y: Tensor) -> Tensor:
     lambda g, out, x, y: -g * out / y,
     notation="x / y",
     is_arithmetic=True,
+    advice="keep the divisor away from 0, as in x / (y + 1e-12)",
+    domain=_NONZERO_DIVISOR,
 )
 def divide(x: Tensor, y: Tensor) -> Tensor:
     """``x / y``.
@@ -54,7 +74,7 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
     return x / y
 
 
-@elementwise(lambda g, y, x: -g, notation="-x", is_arithmetic=True)
+@elementwise(lambda g, y, x: -g, notation="-x", is_arithmetic=True, keeps_integers=True)
 def negative(x: Tensor) -> Tensor:
     """``-x``.
 
@@ -82,6 +102,10 @@ def _by_exponent(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     notation="x ** y",
     kink=Kink(lambda out, x, y: (x == 0) & (y == 0), "both derivatives of 0⁰ are taken as 0"),
     is_arithmetic=True,
+    domain=Domain(
+        lambda x, y: (x >= 0) | (y % 1 == 0), "its base is negative, and its exponent is not whole"
+    ),
+    advice="a negative base needs a whole, constant exponent, and a base of 0 one of 1 or more",
 )
 def power(x: Tensor, y: Tensor) -> Tensor:
     """``x ** y``. A negative base with a fractional exponent gives NaN, never a complex number.
@@ -93,7 +117,7 @@ def power(x: Tensor, y: Tensor) -> Tensor:
     return x**y if type(y) is not int or y not in (3, 4) else x * x * x if y == 3 else (x * x) ** 2
 
 
-@elementwise(lambda g, y, x: g * 2 * x, notation="x ** 2", is_arithmetic=True)
+@elementwise(lambda g, y, x: g * 2 * x, notation="x ** 2", is_arithmetic=True, keeps_integers=True)
 def square(x: Tensor) -> Tensor:
     """x².
 
@@ -117,6 +141,8 @@ def reciprocal(x: Tensor) -> Tensor:
     lambda g, out, x, y: zeros_like(g),
     notation="floor(x / y)",
     kink=Kink(lambda out, x, y: x % y == 0, "the slope at a jump is taken as 0"),
+    keeps_integers=True,
+    domain=_NONZERO_DIVISOR,
 )
 def floor_divide(x: Tensor, y: Tensor) -> Tensor:
     """``x // y``, whose derivative is 0.
@@ -131,6 +157,8 @@ def floor_divide(x: Tensor, y: Tensor) -> Tensor:
     lambda g, out, x, y: g,
     lambda g, out, x, y: -g * (x // y),
     kink=Kink(lambda out, x, y: out == 0, "a jump has the slope of the piece that it belongs to"),
+    keeps_integers=True,
+    domain=_NONZERO_DIVISOR,
 )
 def mod(x: Tensor, y: Tensor) -> Tensor:
     """``x % y``, with the sign of ``y``.

@@ -17,6 +17,7 @@ _Term = tuple[Tensor, str]  # a tensor, and the letter of each of its axes
     lambda g, y, a, b, left, right, out: _contract(g, b, out, right, left),
     lambda g, y, a, b, left, right, out: _contract(a, g, left, out, right),
     is_product=True,
+    keeps_integers=True,
 )
 def _contract(a: Tensor, b: Tensor, left: str, right: str, out: str) -> Tensor:
     # Planning a matrix product pays only for large operands.

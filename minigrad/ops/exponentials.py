@@ -7,9 +7,13 @@ import numpy as np
 from minigrad.ops.op import Domain, Tensor, elementwise
 
 _NOT_NEGATIVE = Domain(lambda x: x >= 0, "its argument is negative")
+_ABOVE_ZERO = "keep its argument above 0, as in {}(x + 1e-12)"
 
 
-@elementwise(lambda g, y, x: g * y)
+@elementwise(
+    lambda g, y, x: g * y,
+    advice="use softmax, logsumexp, sigmoid or softplus, which do not overflow",
+)
 def exp(x: Tensor) -> Tensor:
     """eˣ.
 
@@ -39,7 +43,11 @@ def expm1(x: Tensor) -> Tensor:
     return np.expm1(x)
 
 
-@elementwise(lambda g, y, x: g / x, domain=_NOT_NEGATIVE)
+@elementwise(
+    lambda g, y, x: g / x,
+    domain=_NOT_NEGATIVE,
+    advice=_ABOVE_ZERO.format("log") + ", or use log_softmax or a loss that takes logits",
+)
 def log(x: Tensor) -> Tensor:
     """The natural logarithm.
 
@@ -53,6 +61,7 @@ def log(x: Tensor) -> Tensor:
     lambda g, y, x: g / (1 + x),
     notation="log(1 + x)",
     domain=Domain(lambda x: x >= -1, "its argument is below −1"),
+    advice="keep its argument above −1",
 )
 def log1p(x: Tensor) -> Tensor:
     """ln(1 + x), accurate for small x.
@@ -63,7 +72,9 @@ def log1p(x: Tensor) -> Tensor:
     return np.log1p(x)
 
 
-@elementwise(lambda g, y, x: g / (x * math.log(2)), domain=_NOT_NEGATIVE)
+@elementwise(
+    lambda g, y, x: g / (x * math.log(2)), domain=_NOT_NEGATIVE, advice=_ABOVE_ZERO.format("log2")
+)
 def log2(x: Tensor) -> Tensor:
     """The logarithm to base 2.
 
@@ -73,7 +84,9 @@ def log2(x: Tensor) -> Tensor:
     return np.log2(x)
 
 
-@elementwise(lambda g, y, x: g / (x * math.log(10)), domain=_NOT_NEGATIVE)
+@elementwise(
+    lambda g, y, x: g / (x * math.log(10)), domain=_NOT_NEGATIVE, advice=_ABOVE_ZERO.format("log10")
+)
 def log10(x: Tensor) -> Tensor:
     """The logarithm to base 10.
 
@@ -83,7 +96,7 @@ def log10(x: Tensor) -> Tensor:
     return np.log10(x)
 
 
-@elementwise(lambda g, y, x: g / (2 * y), domain=_NOT_NEGATIVE)
+@elementwise(lambda g, y, x: g / (2 * y), domain=_NOT_NEGATIVE, advice=_ABOVE_ZERO.format("sqrt"))
 def sqrt(x: Tensor) -> Tensor:
     """The square root.
 

@@ -17,7 +17,7 @@ def _prod_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, keepdims: bool) -> 
     return kept(g, x, axis) * moveaxis(reshape(others, moveaxis(x, axis, front).shape), front, axis)
 
 
-@op(_prod_rule, reduces=True)
+@op(_prod_rule, reduces=True, keeps_integers=True)
 def _prod(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.prod(axis=axis, keepdims=keepdims)
 
@@ -70,7 +70,7 @@ def _cumprod_rule(g: Tensor, y: Tensor, x: Tensor, axis: int) -> Tensor:
     return moveaxis(_carried_back(g, x) * _delayed(y, 1), 0, axis)
 
 
-@op(_cumprod_rule)
+@op(_cumprod_rule, keeps_integers=True)
 def _cumprod(x: Tensor, axis: int) -> Tensor:
     return np.multiply.accumulate(x, axis=axis)
 

@@ -36,11 +36,17 @@ def _own_layer(i: int, g: Tensor, out: Tensor, *parts_and_axis: Any) -> Tensor:
     return getitem(g, *along(parts_and_axis[-1], i))
 
 
+_SHAPES = {
+    _concatenate: "they must agree on every axis but the one that is joined",
+    _stack: "they must all be the same",
+}
+
+
 @functools.cache
 def _joiner(forward: Any, rule: Any, inputs: int) -> Op:
     """The op that joins so many inputs, with a rule for each."""
     rules = tuple(functools.partial(rule, i) for i in range(inputs))
-    return Op(forward, rules, rearranges=True, allocates=True)
+    return Op(forward, rules, rearranges=True, allocates=True, shapes=_SHAPES[forward])
 
 
 OPS["concatenate"] = _joiner(_concatenate, _own_stretch, 2)

@@ -222,7 +222,7 @@ def ones_like(a: Tensor, dtype: Any = None) -> Tensor:
     return np.ones(a.shape, dtype or a.dtype)[()]
 
 
-@elementwise(lambda g, y, x, mask: gate(g, mask), notation="x * mask")
+@elementwise(lambda g, y, x, mask: gate(g, mask), notation="x * mask", keeps_integers=True)
 def gate(x: Tensor, mask: Tensor) -> Tensor:
     """``x`` where ``mask`` holds and exactly 0 elsewhere, even if ``x`` is infinite or NaN."""
     if type(x) is np.float64 and type(mask) is np.bool_:
@@ -236,6 +236,7 @@ def gate(x: Tensor, mask: Tensor) -> Tensor:
     None,
     lambda g, out, condition, x, y: gate(g, condition),
     lambda g, out, condition, x, y: gate(g, logical_not(condition)),
+    keeps_integers=True,
 )
 def _where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return np.where(condition, x, y)

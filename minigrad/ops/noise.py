@@ -1,13 +1,14 @@
-"""Dropout. The draw is an op, so that compiled code repeats it on each call."""
+"""Dropout and normal noise. Each draw is an op, so that compiled code repeats it on each call."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 
 import numpy as np
 
 from minigrad.ops.activations import _floats
-from minigrad.ops.op import Tensor, op
+from minigrad.ops.op import Tensor, as_tensors, float_dtype, op
+from minigrad.ops.shapes import as_shape
 
 #: The compiler sees only ops on Values. It sets this, so that a draw for a plain array is seen too.
 make_visible: ContextVar[Callable[[Tensor], Tensor]] = ContextVar("visible", default=lambda x: x)
@@ -19,7 +20,13 @@ def shared() -> "np.random.Generator":
     return np.random.default_rng()
 
 
-@op(notation="dropout_mask(p)")
+def _generator(rng: "np.random.Generator | None") -> "np.random.Generator":
+    if rng is not None and not isinstance(rng, np.random.Generator):
+        raise TypeError(f"rng is a Generator, such as np.random.default_rng(0), not {rng!r}")
+    return rng or shared()
+
+
+@op(notation="dropout_mask(p)", is_random=True)
 def _dropout_mask(x: Tensor, p: float, rng: "np.random.Generator") -> Tensor:
     """For each entry of ``x``, 0 with probability ``p``, else what keeps the mean at 1."""
     kept = rng.random(x.shape, np.float32) >= np.float32(p)
@@ -47,6 +54,29 @@ def dropout(
     x, p = _floats(input), probability(p)
     if not training or p == 0:
         return x
-    if rng is not None and not isinstance(rng, np.random.Generator):
-        raise TypeError(f"rng is a Generator, such as np.random.default_rng(0), not {rng!r}")
-    return x * _dropout_mask(make_visible.get()(x), p, rng or shared())
+    return x * _dropout_mask(make_visible.get()(x), p, _generator(rng))
+
+
+@op(notation="normal()", is_random=True)
+def _standard_normal(x: Tensor, rng: "np.random.Generator") -> Tensor:
+    return rng.standard_normal(x.shape, x.dtype)
+
+
+def normal(
+    loc: Tensor = 0.0,
+    scale: Tensor = 1.0,
+    size: int | Sequence[int] | None = None,
+    *,
+    rng: "np.random.Generator | None" = None,
+) -> Tensor:
+    """Normal draws ``loc + scale * ε``, with gradients by both. `jit` draws anew on each call.
+
+    >>> mg.normal(Value([0, 10]), 0.1, rng=np.random.default_rng(0)).data.round(2)
+    array([0.01, 9.99])
+    """
+    loc, scale = as_tensors(loc, scale)
+    shape = np.broadcast_shapes(loc.shape, scale.shape) if size is None else as_shape(size)
+    if np.broadcast_shapes(loc.shape, scale.shape, shape) != shape:
+        raise ValueError(f"loc {loc.shape} and scale {scale.shape} do not fit size {shape}")
+    blank = np.zeros(shape, float_dtype(loc, scale))[()]
+    return loc + scale * _standard_normal(make_visible.get()(blank), _generator(rng))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, ParamSpec, TypeAlias
 
 import numpy as np
@@ -37,8 +38,9 @@ class Operand:
         raise NotImplementedError
 
 
-_PLAIN = frozenset((np.ndarray, np.float64, np.bool_, int, float, bool, slice, type(None)))
-_TENSORS = (Operand, np.ndarray, np.generic)
+#: The arguments that a forward function takes as they are
+_READY = {np.ndarray, np.float64, np.float32, np.bool_, int, float, bool, str, slice, type(None)}
+_PYTORCH_KEYWORDS = {"dim": "axis", "dims": "axis", "keepdim": "keepdims"}
 
 
 class Kink(NamedTuple):
@@ -55,109 +57,130 @@ class Domain(NamedTuple):
     otherwise: str  # what is then wrong, as in "its argument is negative"
 
 
+@dataclass(eq=False, repr=False)
 class Op:
     """One differentiable operation.
 
     ``rules[i]`` is the derivative by argument ``i``. Arguments without a rule are settings, such
     as an axis or an index. An op with no rules at all carries no gradient.
 
-    The keywords are its traits: all that other packages know of it. Leaving one out is always safe.
-
-    Args:
-        notation: The op as a formula, in Python's syntax and in the names of its arguments.
-        elementwise: Each entry of the result depends on the matching entries of the inputs alone.
-        is_arithmetic: It is written with an operator or a power, and not as a curve of its own.
-        is_identity: Its result has the numbers of its first argument.
-        rearranges: Each entry of the result is an entry of an input, a sum of some, or 0.
-        is_view: It rearranges its first argument, whose memory NumPy may share.
-        reduces: It boils its first argument down along the axes that are its second.
-        is_product: It weighs one input by another and adds up, as a dense layer does.
-        allocates: Its result is sure to be a new array.
-        kink: Where it has no derivative.
-        domain: Where it is defined.
-        advice: What to try when it gives NaN or an infinity.
-        on_scalar: The forward function for a float64, where NumPy's is slow.
+    The other fields are its traits: all that other packages know of it.
 
     >>> print(mg.exp.rules[0](1.0, mg.exp(0.0), 0.0))
     1.0
     """
 
-    def __init__(
-        self,
-        forward: Callable[..., Any],
-        rules: tuple[Rule | None, ...],
-        *,
-        notation: str | None = None,
-        elementwise: bool = False,
-        is_arithmetic: bool = False,
-        is_identity: bool = False,
-        rearranges: bool = False,
-        is_view: bool = False,
-        reduces: bool = False,
-        is_product: bool = False,
-        allocates: bool = False,
-        kink: Kink | None = None,
-        domain: Domain | None = None,
-        advice: str | None = None,
-        on_scalar: Callable[[Any], Any] | None = None,
-        built_in: bool = True,
-    ) -> None:
-        functools.update_wrapper(self, forward)
-        self.name = forward.__name__.lstrip("_")
-        self.forward = forward
-        self.rules = rules
-        self.is_differentiable = bool(rules)
-        self.operands = frozenset(i for i, rule in enumerate(rules) if rule is not None)
-        self.built_in = built_in  # False for a user's primitive, which may have any name
+    forward: Callable[..., Any]
+    rules: tuple[Rule | None, ...]
+    _: KW_ONLY
 
-        self.elementwise = elementwise
-        self.is_arithmetic = is_arithmetic
-        self.is_identity = is_identity
-        self.rearranges = rearranges or is_view
-        self.is_view = is_view
-        self.reduces = reduces
-        self.is_product = is_product
-        self.allocates = allocates or (built_in and elementwise and not is_identity)
-        self.kink = kink
-        self.domain = domain
-        self.advice = advice
-        self.on_scalar = on_scalar or forward
+    # What kind of op it is
+    elementwise: bool = False  # each entry of the result depends on the matching entries alone
+    is_arithmetic: bool = False  # it is written with an operator or a power, not as a named curve
+    is_identity: bool = False  # its result has the numbers of its first argument
+    rearranges: bool = False  # each entry of the result is an input's, a sum of some, or 0
+    is_view: bool = False  # it rearranges its first argument, whose memory NumPy may share
+    reduces: bool = False  # it boils its first argument down along the axes that are its second
+    is_product: bool = False  # it weighs one input by another and adds up, as a dense layer does
+    is_random: bool = False  # it draws anew on each call, in the shape of its first argument
+    built_in: bool = True  # false for a user's primitive, which may have any name
 
-        self.signature = inspect.signature(forward)
-        self.notation = notation or f"{self.name}({', '.join(self.signature.parameters)})"
-        parameters = self.signature.parameters.values()
-        # A tuple is a setting, such as a shape, unless this is one of our ops on single entries.
-        self._data_types = (list, tuple) if elementwise and built_in else (list,)
-        self._arity = sum(p.kind is not p.VAR_POSITIONAL for p in parameters)
+    # How it is computed
+    keeps_integers: bool = False  # it works on indices and masks too; other ops get them as floats
+    allocates: bool = False  # its result is sure to be a new array
+    on_scalar: Any = None  # the forward function for a float64, where NumPy's is slow
+
+    # What to tell people
+    notation: str = ""  # its formula, in Python's syntax and in the names of its arguments
+    rule_notation: tuple[str | None, ...] = ()  # the same for rules whose code reads as plumbing
+    kink: Kink | None = None  # where it has no derivative
+    domain: Domain | None = None  # where it is defined
+    has_poles: bool = False  # its slope can be infinite or NaN at a finite input
+    advice: str | None = None  # what to try when it gives NaN or an infinity
+    shapes: str | None = None  # what it asks of its operands' shapes
+
+    def __post_init__(self) -> None:
+        functools.update_wrapper(self, self.forward)
+        self.name = self.forward.__name__.lstrip("_")
+        self.signature = inspect.signature(self.forward)
+        self.is_differentiable = bool(self.rules)
+        self.operands = frozenset(i for i, rule in enumerate(self.rules) if rule is not None)
+        parameters = self.signature.parameters
+        self._arity = sum(p.kind is not p.VAR_POSITIONAL for p in parameters.values())
+
+        # Some traits follow from others.
+        self.rearranges |= self.is_view
+        self.keeps_integers |= self.rearranges or self.is_identity or not self.rules
+        self.allocates |= self.built_in and self.elementwise and not self.is_identity
+        self.has_poles |= self.domain is not None
+        self.on_scalar = self.on_scalar or self.forward
+        self.notation = self.notation or f"{self.name}({', '.join(parameters)})"
 
     def __call__(self, *args: Any, **keywords: Any) -> Tensor:
         if keywords or len(args) < self._arity:
             args = self._in_order(args, keywords)
         for arg in args:
-            if type(arg) in _PLAIN:
+            if type(arg) in _READY:
                 continue
             if isinstance(arg, Operand):
                 return arg._apply(self, args)
-            if type(arg) in self._data_types:
-                return self._on_sequences(args)
-        return self.forward(*args)
+            if type(arg) is not tuple or self.elementwise or arg is args[0]:  # else it is a shape
+                return self._on_any_data(args)
+        dtype = getattr(args[0], "dtype", None)
+        if dtype is None or not (self.keeps_integers or dtype.kind == "f"):
+            return self._on_any_data(args)
+        try:
+            return self.forward(*args)  # rules mostly come this way, with nothing to convert
+        except ValueError:
+            self.check_shapes(args)
+            raise
 
-    def compute(self, numbers: list[Any]) -> Any:
+    def compute(self, numbers: Sequence[Any]) -> Any:
         """The forward function on plain numbers. A single number comes out as a NumPy scalar."""
-        out = self.forward(*numbers)
+        try:
+            out = self.forward(*numbers)
+        except ValueError:
+            self.check_shapes(numbers)
+            raise
         return out[()] if type(out) is np.ndarray and not out.ndim else out
 
-    def _on_sequences(self, args: tuple[Any, ...]) -> Tensor:
-        """Make arrays of the lists among the arguments, or stacks if they hold Values."""
+    def check_shapes(self, numbers: Sequence[Any]) -> None:
+        """After the forward function has failed: say so, if the shapes are to blame."""
+        shapes = [np.shape(numbers[i]) for i in sorted(self.operands)]
+        if self.shapes is not None:
+            listed = " and ".join(map(str, shapes))
+            raise ValueError(f"{self.name} cannot take shapes {listed}: {self.shapes}") from None
+
+    def _on_any_data(self, args: tuple[Any, ...]) -> Tensor:
+        """Give NumPy's arithmetic to what has another: Python's numbers, lists, a pandas Series."""
+        if not any(isinstance(arg, Operand) for arg in args):
+            args = tuple(as_tensor(x) if self._is_data(i, x) else x for i, x in enumerate(args))
         for arg in args:
-            if isinstance(arg, Operand):
+            if isinstance(arg, Operand):  # given, or stacked from a list of them
                 return arg._apply(self, args)
-        return self(*(as_tensor(arg) if type(arg) in self._data_types else arg for arg in args))
+        numbers = list(args)
+        operands = sorted(self.operands) or [0]
+        if not any(isinstance(x, np.ndarray | np.generic) for x in numbers):
+            first = operands[0]
+            if isinstance(numbers[first], int | float):
+                numbers[first] = np.float64(numbers[first])
+        elif not self.keeps_integers:
+            arrays = [i for i in operands if hasattr(numbers[i], "dtype")]
+            dtype = float_dtype(*(numbers[i] for i in arrays))
+            for i in arrays:
+                numbers[i] = numbers[i].astype(dtype, casting="same_kind", copy=False)
+        return self.compute(numbers)
+
+    def _is_data(self, position: int, arg: Any) -> bool:
+        if isinstance(arg, tuple | range):  # which may also be a setting, such as a shape
+            return position in self.operands or (self.elementwise and self.built_in)
+        return isinstance(arg, list) or hasattr(arg, "__array__")
 
     def _in_order(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
         """Spell a call out by position, defaults included, which is how rules take it."""
-        for keyword in keywords.keys() - self.signature.parameters.keys():
-            raise unsupported(f"the keyword {keyword}= of {self.name}")
+        unknown = keywords.keys() - self.signature.parameters.keys()
+        if unknown:
+            raise unknown_keyword(self.name, unknown)
         call = self.signature.bind(*args, **keywords)
         call.apply_defaults()
         return call.args
@@ -195,7 +218,7 @@ def composite(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
     def marked(*args: P.args, **keywords: P.kwargs) -> Tensor:
         began = now()
         result = function(*args, **keywords)
-        mark_call(result, marked, began)
+        mark_call(result, functools.partial(marked, *args, **keywords), began)
         return result
 
     return marked
@@ -209,16 +232,16 @@ def mark_call(result: Any, callee: Any, began: int) -> None:
 
 def as_tensor(x: Any) -> Tensor:
     """Give ``x`` a shape: Values pass, lists that hold Values are stacked, the rest is an array."""
-    if isinstance(x, _TENSORS):
+    if type(x) is np.ndarray or isinstance(x, (Operand, np.generic)):
         return x
-    if _holds_operand(x):
-        from minigrad.ops.joining import stack
-
-        return stack(x)
+    if _holds_operand(x):  # NumPy hands a stack of Values over to our own `stack`
+        return np.stack([as_tensor(item) if _holds_operand(item) else item for item in x])
     return as_array(x)
 
 
 def as_array(x: Any) -> np.ndarray[Any, Any]:
+    if isinstance(x, np.ndarray) and np.any(getattr(x, "mask", False)):
+        raise TypeError("minigrad cannot hold masked entries: fill or drop them first")
     try:
         return np.asarray(x)
     except ValueError as error:
@@ -237,6 +260,12 @@ def as_tensors(*xs: Any) -> list[Tensor]:
     return [t if typed else t.astype(np.float32, casting="same_kind") for t, typed in pairs]
 
 
+def float_dtype(*tensors: Tensor) -> Any:
+    """The dtype in which to compute: that of the floats among ``tensors``, or else float64."""
+    floats = [x.dtype for x in tensors if x.dtype.kind == "f"]
+    return np.result_type(*floats) if floats else np.dtype(np.float64)
+
+
 def _holds_operand(x: Any) -> bool:
     if isinstance(x, list | tuple):
         return any(map(_holds_operand, x))
@@ -248,3 +277,12 @@ def unsupported(what: str) -> TypeError:
         f"minigrad cannot differentiate {what}. Write it with supported ops, or define it "
         "with its derivative through mg.primitive."
     )
+
+
+def unknown_keyword(function: str, keywords: Iterable[str]) -> TypeError:
+    """The error for keywords that a function lacks, with our spelling of PyTorch's."""
+    theirs = sorted(_PYTORCH_KEYWORDS.keys() & keywords)
+    if not theirs:
+        return unsupported(f"the keyword {min(keywords)}= of {function}")
+    advice = " and ".join(f"{_PYTORCH_KEYWORDS[word]}= for {word}=" for word in theirs)
+    return TypeError(f"{function} has NumPy's keywords: write {advice}")

@@ -15,7 +15,7 @@ def _flat(g: Tensor, *_: Tensor) -> Tensor:
     return zeros_like(g)
 
 
-@elementwise(_flat, kink=Kink(lambda y, x: x == 0, _JUMP))
+@elementwise(_flat, kink=Kink(lambda y, x: x == 0, _JUMP), keeps_integers=True)
 def sign(x: Tensor) -> Tensor:
     """−1, 0 or 1.
 
@@ -25,7 +25,7 @@ def sign(x: Tensor) -> Tensor:
     return np.sign(x)
 
 
-@elementwise(_flat, kink=Kink(lambda y, x: x == y, _JUMP))
+@elementwise(_flat, kink=Kink(lambda y, x: x == y, _JUMP), keeps_integers=True)
 def floor(x: Tensor) -> Tensor:
     """The largest whole number that is not above ``x``.
 
@@ -35,7 +35,7 @@ def floor(x: Tensor) -> Tensor:
     return np.floor(x)
 
 
-@elementwise(_flat, kink=Kink(lambda y, x: x == y, _JUMP))
+@elementwise(_flat, kink=Kink(lambda y, x: x == y, _JUMP), keeps_integers=True)
 def ceil(x: Tensor) -> Tensor:
     """The smallest whole number that is not below ``x``.
 
@@ -45,7 +45,11 @@ def ceil(x: Tensor) -> Tensor:
     return np.ceil(x)
 
 
-@elementwise(_flat, kink=Kink(lambda y, a, decimals: a * 10.0**decimals % 1 == 0.5, _JUMP))
+@elementwise(
+    _flat,
+    kink=Kink(lambda y, a, decimals: a * 10.0**decimals % 1 == 0.5, _JUMP),
+    keeps_integers=True,
+)
 def round(a: Tensor, decimals: int = 0) -> Tensor:
     """``a`` rounded to some decimal places.
 
@@ -56,7 +60,9 @@ def round(a: Tensor, decimals: int = 0) -> Tensor:
 
 
 @elementwise(
-    lambda g, y, x: g * sign(x), kink=Kink(lambda y, x: x == 0, "the slope at 0 is taken as 0")
+    lambda g, y, x: g * sign(x),
+    kink=Kink(lambda y, x: x == 0, "the slope at 0 is taken as 0"),
+    keeps_integers=True,
 )
 def abs(x: Tensor) -> Tensor:
     """|x|.
@@ -75,6 +81,7 @@ def _share(g: Tensor, wins: Tensor, ties: Tensor) -> Tensor:
     lambda g, out, x, y: _share(g, x > y, x == y),
     lambda g, out, x, y: _share(g, y > x, x == y),
     kink=_TIE,
+    keeps_integers=True,
 )
 def maximum(x: Tensor, y: Tensor) -> Tensor:
     """The larger of the two, entry by entry.
@@ -89,6 +96,7 @@ def maximum(x: Tensor, y: Tensor) -> Tensor:
     lambda g, out, x, y: _share(g, x < y, x == y),
     lambda g, out, x, y: _share(g, y < x, x == y),
     kink=_TIE,
+    keeps_integers=True,
 )
 def minimum(x: Tensor, y: Tensor) -> Tensor:
     """The smaller of the two, entry by entry.
@@ -106,6 +114,7 @@ def minimum(x: Tensor, y: Tensor) -> Tensor:
     kink=Kink(
         lambda out, x, low, high: (x == low) | (x == high), "on a bound, x gets the whole gradient"
     ),
+    keeps_integers=True,
 )
 def _clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return np.minimum(np.maximum(x, low), high)

@@ -12,6 +12,11 @@ from minigrad.ops.indexing import diagonal
 from minigrad.ops.op import Tensor, as_tensor, as_tensors, op
 from minigrad.ops.shapes import matrix_transpose, reshape, transpose
 
+_INNER_AXES = (
+    "the left operand needs as many columns as the right one has rows, "
+    "and any axes in front of those must broadcast"
+)
+
 
 def _rows(x: Tensor) -> Tensor:
     """All the vectors along the last axis, as the rows of one matrix."""
@@ -36,7 +41,15 @@ def _by_right(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return matrix_transpose(a) @ g
 
 
-@op(_by_left, _by_right, notation="a @ b", is_product=True, allocates=True)
+@op(
+    _by_left,
+    _by_right,
+    notation="a @ b",
+    is_product=True,
+    allocates=True,
+    keeps_integers=True,
+    shapes=_INNER_AXES,
+)
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b``, for vectors, matrices and stacks of matrices.
 
@@ -84,7 +97,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor = None) -> Tensor:
     return _linear(x, weight, bias)
 
 
-@op(lambda g, out, a, b: g @ b, lambda g, out, a, b: a @ g, allocates=True)
+@op(lambda g, out, a, b: g @ b, lambda g, out, a, b: a @ g, allocates=True, keeps_integers=True)
 def _outer(a: Tensor, b: Tensor) -> Tensor:
     return a[:, None] * b
 

@@ -48,12 +48,12 @@ _TIE = Kink(
 )
 
 
-@op(_to_winners, kink=_TIE, reduces=True, allocates=True)
+@op(_to_winners, kink=_TIE, reduces=True, allocates=True, keeps_integers=True)
 def _max(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.max(axis=axis, keepdims=keepdims)
 
 
-@op(_to_winners, kink=_TIE, reduces=True, allocates=True)
+@op(_to_winners, kink=_TIE, reduces=True, allocates=True, keeps_integers=True)
 def _min(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.min(axis=axis, keepdims=keepdims)
 
@@ -135,7 +135,7 @@ def std(a: Tensor, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False
     return _std(a, axes_of(a, axis), ddof, keepdims)
 
 
-@op(lambda g, y, x, axis: flip(_cumsum(flip(g, axis), axis), axis))
+@op(lambda g, y, x, axis: flip(_cumsum(flip(g, axis), axis), axis), keeps_integers=True)
 def _cumsum(x: Tensor, axis: int) -> Tensor:
     return x.cumsum(axis=axis)
 

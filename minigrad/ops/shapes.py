@@ -232,7 +232,12 @@ def spread(g: Tensor, x: Tensor, axes: Shape) -> Tensor:
     return _broadcast_to(kept(g, x, axes), x.shape)
 
 
-@op(lambda g, y, x, axis, keepdims: spread(g, x, axis), reduces=True, allocates=True)
+@op(
+    lambda g, y, x, axis, keepdims: spread(g, x, axis),
+    reduces=True,
+    allocates=True,
+    keeps_integers=True,
+)
 def _sum(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.sum(axis=axis, keepdims=keepdims)
 

@@ -7,7 +7,7 @@ import numpy as np
 from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import exp, log
 from minigrad.ops.logic import equal, isinf, less_equal, where
-from minigrad.ops.op import Tensor, elementwise
+from minigrad.ops.op import Domain, Tensor, elementwise
 
 
 def _erf_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
@@ -47,7 +47,12 @@ def ndtr(x: Tensor) -> Tensor:
     return erfc(multiply(x, -math.sqrt(0.5))) / 2
 
 
-@elementwise(lambda g, y, x: g / (x * (1 - x)), notation="log(x / (1 - x))")
+@elementwise(
+    lambda g, y, x: g / (x * (1 - x)),
+    notation="log(x / (1 - x))",
+    domain=Domain(lambda x: (x >= 0) & (x <= 1), "its argument is not between 0 and 1"),
+    advice="clip its argument to just inside 0 and 1",
+)
 def logit(x: Tensor) -> Tensor:
     """The inverse of `sigmoid`.
 
@@ -59,7 +64,7 @@ def logit(x: Tensor) -> Tensor:
     return scipy.special.logit(x)
 
 
-@elementwise(lambda g, y, x: g * digamma(x))
+@elementwise(lambda g, y, x: g * digamma(x), has_poles=True)
 def gammaln(x: Tensor) -> Tensor:
     """ln |Γ(x)|, where Γ(n + 1) is the factorial of n.
 
@@ -71,7 +76,7 @@ def gammaln(x: Tensor) -> Tensor:
     return scipy.special.gammaln(x)
 
 
-@elementwise(lambda g, y, x: g * _polygamma(x, 1))
+@elementwise(lambda g, y, x: g * _polygamma(x, 1), has_poles=True)
 def digamma(x: Tensor) -> Tensor:
     """The derivative of `gammaln`.
 
@@ -83,7 +88,7 @@ def digamma(x: Tensor) -> Tensor:
     return scipy.special.digamma(x)
 
 
-@elementwise(lambda g, y, x, n: g * _polygamma(x, n + 1))
+@elementwise(lambda g, y, x, n: g * _polygamma(x, n + 1), has_poles=True)
 def _polygamma(x: Tensor, n: int) -> Tensor:
     """The n-th derivative of `digamma`."""
     import scipy.special

@@ -6,7 +6,10 @@ import numpy as np
 
 from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import sqrt
-from minigrad.ops.op import Tensor, elementwise
+from minigrad.ops.op import Domain, Tensor, elementwise
+
+_WITHIN_ONE = Domain(lambda x: abs(x) <= 1, "its argument is not between −1 and 1")
+_CLIP = "clip its argument to just inside −1 and 1"
 
 
 @elementwise(lambda g, y, x: g * cos(x))
@@ -39,7 +42,7 @@ def tan(x: Tensor) -> Tensor:
     return np.tan(x)
 
 
-@elementwise(lambda g, y, x: g / sqrt(1 - x * x))
+@elementwise(lambda g, y, x: g / sqrt(1 - x * x), domain=_WITHIN_ONE, advice=_CLIP)
 def arcsin(x: Tensor) -> Tensor:
     """The inverse of the sine.
 
@@ -49,7 +52,7 @@ def arcsin(x: Tensor) -> Tensor:
     return np.arcsin(x)
 
 
-@elementwise(lambda g, y, x: -g / sqrt(1 - x * x))
+@elementwise(lambda g, y, x: -g / sqrt(1 - x * x), domain=_WITHIN_ONE, advice=_CLIP)
 def arccos(x: Tensor) -> Tensor:
     """The inverse of the cosine.
 
@@ -122,7 +125,11 @@ def arcsinh(x: Tensor) -> Tensor:
     return np.arcsinh(x)
 
 
-@elementwise(lambda g, y, x: g / sinh(y))
+@elementwise(
+    lambda g, y, x: g / sinh(y),
+    domain=Domain(lambda x: x >= 1, "its argument is below 1"),
+    advice="keep its argument above 1",
+)
 def arccosh(x: Tensor) -> Tensor:
     """The inverse of the hyperbolic cosine.
 
@@ -132,7 +139,7 @@ def arccosh(x: Tensor) -> Tensor:
     return np.arccosh(x)
 
 
-@elementwise(lambda g, y, x: g / (1 - x * x))
+@elementwise(lambda g, y, x: g / (1 - x * x), domain=_WITHIN_ONE, advice=_CLIP)
 def arctanh(x: Tensor) -> Tensor:
     """The inverse of the hyperbolic tangent.
 

@@ -89,7 +89,7 @@ def unfold(x: Tensor, size: Shape, stride: Pair, padding: Padding, dilation: Pai
     return np.stack(views(padded(x, padding), size, stride, dilation))
 
 
-@op(lambda g, y, parts, shape, *window: unfold(g, *window))
+@op(lambda g, y, parts, shape, *window: unfold(g, *window), keeps_integers=True)
 def fold(
     parts: Tensor, shape: Shape, size: Shape, stride: Pair, padding: Padding, dilation: Pair
 ) -> Tensor:

@@ -140,6 +140,7 @@ add(
 # Only at these two rates is the result the same on every call. test_layers.py has the others.
 add("dropout", lambda x: mg.dropout(x, 1e-12), lambda x: x / (1 - 1e-12), numbers((2, 3)))
 add("dropout", lambda x: mg.dropout(x, 1) + x, lambda x: x, numbers(()), numbers((0, 2)))
+add("normal", lambda x: mg.normal(x, 0, (2, 3)), lambda x: x + np.zeros((2, 3)), numbers((3,)))
 
 
 def attention(q, k, v, attn_mask=0.0, is_causal=False, scale=None):
