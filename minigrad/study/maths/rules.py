@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import node, numbers_of, saved_of, sources_of, wrap
+from minigrad.engine.graph import node, numbers_of, order_of, run_pass, saved_of, sources_of, wrap
 from minigrad.engine.higher_order import pass_on_values
 from minigrad.engine.kinds import keep_constants
 from minigrad.engine.numbers import FLOATS
@@ -26,7 +26,8 @@ from minigrad.study.maths.formula import Formula, call, combine, literal, word
 from minigrad.study.maths.notation import setting, written
 from minigrad.study.maths.simplify import has_factor, simplified
 
-#: Ops from a result back to one input: each node, with the position of the input that leads on.
+#: The ops from a result back to one input, in the order of the backward pass: each node, with the
+#: position of an argument that leads on. It may fork on the way.
 Chain = Sequence[tuple[Any, int]]
 
 #: Ops that only move entries about.
@@ -39,6 +40,56 @@ def repeated(f: Formula, shape: tuple[int, ...]) -> Formula:
 
 def unrepeated(f: Formula) -> Formula:
     return f.parts[0] if f.kind == "call" and f.name == "broadcast_to" else f
+
+
+def vjp(chain: Chain, g: Any) -> Any:
+    """The numbers that the chain passes back to its input, given the gradient of its result."""
+    end, source, _ = _copied(chain)
+    return run_pass(end, g)[source]
+
+
+def jvp(chain: Chain, tangent: Any) -> Any:
+    """The numbers that the chain passes on to its result, given the tangent of its input."""
+    end, source, _ = _copied(chain)
+    g = wrap(np.ones_like(numbers_of(end))[()], True)
+    return numbers_of(_apart(lambda: _transposed(pass_on_values(end, g)[source], g, tangent)))
+
+
+def _transposed(pulled: Tensor, g: Value, tangent: Tensor) -> Tensor:
+    """A rule is linear in ``g``: it gives Jᵀ·g. So its own gradient by ``g`` is J·tangent."""
+    grads = pass_on_values(pulled, tangent) if isinstance(pulled, Value) else {}
+    return grads.get(g, np.zeros_like(numbers_of(g))[()])
+
+
+def _copied(
+    chain: Chain, change: Callable[[Op], Op] = lambda op: op, numbers: Any = None
+) -> tuple[Value, Value, dict[Value, Value]]:
+    """The chain as a graph of its own: its end, its input, and the original of each node.
+
+    With ``numbers``, all of its nodes have those, and so the same shape.
+    """
+    positions: dict[Any, list[int]] = {}
+    for original, position in chain:
+        positions.setdefault(original, []).append(position)
+    last, position = chain[-1]
+    source = wrap(saved_of(last)[position + 1] if numbers is None else numbers, True)
+    copies: dict[Any, Value] = {}
+    for original in sorted(positions, key=order_of):
+        inputs = tuple(
+            copies.get(value, source) if i in positions[original] else None
+            for i, value in enumerate(sources_of(original))
+        )
+        out, *arguments = saved_of(original)
+        saved = (out if numbers is None else numbers, *arguments)
+        copies[original] = node(change(original.op), inputs, saved, True)
+    return copies[chain[0][0]], source, {new: old for old, new in copies.items()}
+
+
+def _apart(run: Callable[[], Tensor]) -> Tensor:
+    """Run rules in a new context, so that no_grad and the like do not apply."""
+    context = Context()
+    context.run(keep_constants.set, True)
+    return context.run(run)
 
 
 class Tracing:
@@ -56,23 +107,20 @@ class Tracing:
 
         Without ``summing`` the input counts as having the result's shape, so no axis is summed.
         """
-        last, position = chain[-1]
-        source = end = node(None, (), (saved_of(last)[position + 1] if summing else seed,), True)
-        originals = {}
-        for original, position in reversed(chain):
-            inputs = (
-                (None,) * position + (end,) + (None,) * (len(sources_of(original)) - position - 1)
-            )
-            saved = saved_of(original) if summing else (seed, *saved_of(original)[1:])
-            end = node(self.forgiving(original.op), inputs, saved, True)
-            originals[end] = original
+        return _apart(lambda: self._pulled(chain, self.stand_in(seed, upstream), summing))
+
+    def tangent(self, chain: Chain, tangent: Formula) -> Tensor:
+        """What the chain makes of its input's ``tangent``, as a graph for `formula` to read."""
 
         def run() -> Tensor:
-            keep_constants.set(True)
-            start = self.stand_in(seed, upstream)
-            return pass_on_values(end, start, lambda n: self.arguments(originals[n]))[source]
+            g = wrap(np.ones_like(saved_of(chain[0][0])[0])[()], True)
+            return _transposed(self._pulled(chain, g), g, self.stand_in(tangent.value, tangent))
 
-        return Context().run(run)  # a new context, so that no_grad and the like do not apply
+        return _apart(run)
+
+    def _pulled(self, chain: Chain, g: Value, summing: bool = True) -> Tensor:
+        end, source, originals = _copied(chain, self.forgiving, None if summing else numbers_of(g))
+        return pass_on_values(end, g, lambda n: self.arguments(originals[n]))[source]
 
     def stand_in(self, numbers: Any, formula: Formula, is_operand: bool = True) -> Value:
         value = wrap(numbers, is_operand and numbers.dtype in FLOATS)
