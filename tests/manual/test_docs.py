@@ -43,7 +43,9 @@ def test_the_code_runs_and_prints_what_is_shown(page, tmp_path):
             for line in code.replace("\\\n", "").splitlines():
                 printed += run(tmp_path, "-m", *shlex.split(line, comments=True))
         for line in shown.splitlines():
-            assert line.strip(" …") in printed or line.lstrip().startswith("File ")
+            if not line.lstrip().startswith("File "):
+                _, found, printed = printed.partition(line.strip(" …") or "\n")
+                assert found, f"not printed, or not in this order: {line}"
 
 
 @every_page
