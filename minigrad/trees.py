@@ -14,11 +14,24 @@ def leaves_with_paths(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def leaves(tree: Any) -> list[Any]:
-    return [leaf for _, leaf in leaves_with_paths(tree)]
+    """All that the lists, tuples and dicts hold, in order.
+
+    >>> mg.tree.leaves({"w": [1, 2], "b": 3})
+    [1, 2, 3]
+    """
+    if isinstance(tree, dict):
+        tree = tuple(tree.values())
+    if isinstance(tree, list | tuple):
+        return [leaf for branch in tree for leaf in leaves(branch)]
+    return [] if tree is None else [tree]
 
 
 def mapped(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """``tree`` with ``function`` applied to each leaf, and to what the others have in its place."""
+    """``tree`` with ``function`` applied to each leaf, and to what the others have in its place.
+
+    >>> mg.tree.map(lambda w, g: w - 0.5 * g, {"w": [1, 2]}, {"w": [4, 2]})
+    {'w': [-1.0, 1.0]}
+    """
     if isinstance(tree, dict):
         if any(not isinstance(other, dict) or other.keys() != tree.keys() for other in others):
             raise ValueError(f"expected a dict with the keys {list(tree)}")

@@ -5,10 +5,11 @@ Everything else plugs into the core from a file of its own. docs/source.md has t
 
 import numpy as np
 
-from minigrad.engine import copying, in_place, shortcuts
+from minigrad.engine import copying, in_place, shortcuts, spellings
 
 copying.install()
 in_place.install()
+spellings.install()
 shortcuts.install()
 
 # glibc gives freed memory back to the system, so each training step would fault its arrays in anew,

@@ -1,20 +1,69 @@
-"""What to say when code outside the graph asks for the numbers of a Value that needs a gradient."""
+"""What to say when code outside the graph asks for the numbers of a Value that needs a gradient.
 
+Python tells us only that something wants a float or an array. The user wrote ``math.exp(v)``, say,
+so we look that call up, and offer first the spelling that keeps the gradient.
+"""
+
+import inspect
+import linecache
+import re
+import sys
 import traceback
+from types import FrameType
 
+from minigrad import ops
+
+_LIBRARIES = {"minigrad", "numpy", "scipy", "pandas", "sklearn", "matplotlib"}
 _SOLVERS = ("scipy.optimize", "scipy.integrate")
+_OUR_NAMES = {
+    "pow": "power", "fabs": "abs", "fsum": "sum", "expit": "sigmoid", "lgamma": "gammaln",
+    "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
+}  # fmt: skip
 
 
 def cut_graph(how: str) -> Exception:
-    callers = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(None)]
-    asker = next((name for name in callers if not name.startswith(("minigrad", "numpy"))), "")
-    if asker.startswith(("scipy._lib", *_SOLVERS)) and any(c.startswith(_SOLVERS) for c in callers):
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    user = next((frame for frame in frames if not _is_library(frame)), frames[-1])
+    inside = [_module(frame) for frame in frames[: frames.index(user)]]
+    if any(name.startswith(_SOLVERS) for name in inside):
         # No TypeError, which SciPy would replace with a message of its own.
         return RuntimeError(
             "SciPy was handed a Value, since the function depends on trainable Values. To have "
             "them count as constants, add `with mg.no_grad():` around the call to SciPy."
         )
+    call = _expression_running_in(user) or how
     return TypeError(
-        f"{how} would cut this Value out of its graph. Use v.item() or v.data for plain "
-        "numbers, mg.exp(v) and the like for maths, and mg.stack for a list of Values."
+        f"{call} would cut a Value out of its graph. {_keeping_the_gradient(call)} "
+        "For plain numbers, use v.item() or v.data, or compute them under mg.no_grad()."
+    )
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_library(frame: FrameType) -> bool:
+    return _module(frame).partition(".")[0] in _LIBRARIES
+
+
+def _expression_running_in(frame: FrameType) -> str:
+    """Its source, if that can be found and stands on one line."""
+    place = inspect.getframeinfo(frame, context=0).positions
+    if place is None or place.lineno is None or place.lineno != place.end_lineno:
+        return ""
+    line = linecache.getline(frame.f_code.co_filename, place.lineno).encode()
+    return line[place.col_offset : place.end_col_offset].decode(errors="replace").strip()
+
+
+def _keeping_the_gradient(call: str) -> str:
+    if re.match(r"""["'].*["']\s*%""", call):
+        return 'To print it, write f"{v:.2f}".'
+    function = re.match(r"([\w.]+\.)?(\w+)\(", call)
+    name = _OUR_NAMES.get(function[2], function[2]) if function else ""
+    for family, prefix in (ops, "mg"), (ops.linalg, "mg.linalg"):
+        if name in family.__all__:
+            return f"To keep the gradient, write {prefix}.{name} in its place."
+    return (
+        "To keep the gradient, write it with ops such as mg.exp, join a list of Values with "
+        "mg.stack, or define the function with its derivative through mg.primitive."
     )

@@ -8,6 +8,8 @@ from collections.abc import Callable, Container
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from minigrad import ops
 from minigrad.engine.backward import Pull
 from minigrad.engine.graph import wrap
@@ -24,11 +26,15 @@ def as_values(result: Value) -> tuple[Any, ...]:
 
 
 def _as_seen(value: Value | None, seen: Any) -> Any:
-    if value is not None and current_numbers(value) is seen:
-        return value
-    if value is None or not value._requires_grad:
+    if value is None:
         return seen
-    return node(ops.identity, (value,), (seen, seen), True)  # its .data has changed since
+    numbers = current_numbers(value)
+    if numbers is seen:
+        return value
+    if value._requires_grad:
+        return node(ops.identity, (value,), (seen, seen), True)  # its .data has changed since
+    was_converted = value.dtype.kind != "f" and np.array_equal(numbers.astype(seen.dtype), seen)
+    return ops.astype(value, seen.dtype) if was_converted else seen  # as a mask is, in x * mask
 
 
 def pull_on_values(arguments: Arguments, result: Value, i: int, g: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 `where` sends such an entry a gradient of 0. If the op behind it has an infinite or NaN slope there,
 as √x has in ``where(x > 0, sqrt(x), x)`` at −1, the product is NaN. Calling every 0·∞ zero would
 hide real ones. So we follow the mask of selected entries back through the ops that work entry by
-entry, rearrange or reduce, and clear only the other entries.
+entry, rearrange or reduce, and clear only the other entries. Indexing, as in ``log(x)[x > 0]``,
+selects in the same way.
 """
 
 from collections import Counter
@@ -12,9 +13,12 @@ from typing import Any, NamedTuple
 
 from minigrad.engine.backward import Pull
 from minigrad.engine.notes import Node
+from minigrad.ops.indexing import getitem
 from minigrad.ops.logic import _where, logical_not, logical_or
 from minigrad.ops.op import Tensor
 from minigrad.ops.shapes import astype, broadcast_to, kept, unbroadcast
+
+_NEAR = 4  # views in a row
 
 
 class _Use(NamedTuple):
@@ -40,7 +44,7 @@ class Masks:
             self._node = node
             self._mask = self._mask_of(node) if node in self._masked_uses else None
         mask, op = self._mask, node._op
-        if mask is None and op is not _where:
+        if mask is None and not selects(node):
             return part
         source = node._inputs[i]
         if _follows_masks(source._op):
@@ -66,7 +70,7 @@ class Masks:
         node, i, mask = use
         shape = node._inputs[i].shape
         if node._op.rearranges:  # its rule moves any tensor back to where the entries came from
-            ones = astype(broadcast_to(mask, node.shape), node.dtype)
+            ones = astype(broadcast_to(True if mask is None else mask, node.shape), node.dtype)
             return unbroadcast(self._pull(node, i, ones), shape) > 0
         if node._op.reduces:
             return self._lined_up(node, mask)
@@ -84,6 +88,19 @@ class Masks:
             return mask
         _, x, axes, *_ = node._saved
         return kept(broadcast_to(mask, node.shape), x, axes)
+
+
+def selects(node: Node) -> bool:
+    """Whether a mask starts here. Indexing is common, so it counts only where a NaN is near."""
+    if node._op is not getitem:
+        return node._op is _where
+    for _ in range(_NEAR):
+        node = node._inputs[0]
+        if node is None or node._op is None:
+            return False
+        if not node._op.is_view:
+            return bool(node._op.has_poles)
+    return False
 
 
 def _follows_masks(op: Any) -> bool:

@@ -396,7 +396,13 @@ class ArrayMethods(Operand):
     def copy(self) -> Self:
         return ops.identity(self)
 
-    flatten = ravel
+    def flatten(self, order: str = "C", **pytorchs: int) -> Self:
+        if pytorchs or not isinstance(order, str):
+            raise TypeError(
+                "flatten gives a vector, as in NumPy. To keep the first axis, as PyTorch's "
+                "flatten(1) does, write v.reshape(len(v), -1)."
+            )
+        return ops.ravel(self, order)
 
 
 def _refuse_swap(ndim: int, first: int, second: int) -> None:

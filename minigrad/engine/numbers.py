@@ -32,6 +32,12 @@ def as_floats(data: Any, dtype: Any = None) -> Any:
     return floats if floats.ndim else floats[()]
 
 
+def as_real(x: Any) -> Any:
+    """A private array of floats, or of the integers or booleans that ``x`` holds."""
+    floats = as_floats(x)  # refuses what is not real
+    return np.array(x)[()] if np.asarray(x).dtype.kind in "biu" else floats
+
+
 def _real_array(data: Any) -> np.ndarray[Any, Any]:
     if isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
         raise TypeError("a Value cannot hold masked entries: fill or drop them first")

@@ -9,8 +9,8 @@ from numpy import ndarray
 
 from minigrad.engine.loans import current_numbers
 from minigrad.engine.notes import Node
-from minigrad.engine.numbers import FLOATS, as_floats
-from minigrad.ops.op import Op, Operand, as_tensor
+from minigrad.engine.numbers import FLOATS, as_floats, as_real
+from minigrad.ops.op import Op, Operand, as_tensor, float_dtype
 
 _NUMBER = np.generic | int | float
 _SETTINGS = frozenset((int, float, bool, str, tuple, slice, type(None)))
@@ -68,19 +68,13 @@ def _make_floats(op: Op, inputs: list[Any], numbers: list[Any]) -> None:
         if plain and op.elementwise and isinstance(x, _NUMBER):
             numbers[i] = int(x) if isinstance(x, int | np.integer) else float(as_floats(x))
             continue
-        numbers[i] = _real(x) if plain else x
+        numbers[i] = as_real(x) if plain else x
         leads = numbers[i].dtype in FLOATS and not (plain and isinstance(x, _NUMBER | list | tuple))
         (leaders if leads else followers).append(i)
-    if leaders:  # else indices and masks are among themselves, and stay what they are, as in NumPy
-        dtype = np.result_type(*(numbers[i] for i in leaders))
+    if leaders or not op.keeps_integers:  # else indices and masks stay what they are, as in NumPy
+        dtype = float_dtype(*(numbers[i] for i in leaders))
         for i in followers:
             numbers[i] = as_floats(numbers[i], dtype)
-
-
-def _real(x: Any) -> Any:
-    """A private array of floats, or of the integers or booleans that ``x`` holds."""
-    floats = as_floats(x)  # refuses what is not real
-    return np.array(x)[()] if np.asarray(x).dtype.kind in "biu" else floats
 
 
 def _not_an_operand(op: Op, position: int) -> str:

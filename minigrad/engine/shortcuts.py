@@ -15,15 +15,17 @@ from minigrad import ops
 from minigrad.engine import access, passes, value as core
 from minigrad.engine.backward import chain_rule, pull_back
 from minigrad.engine.deferred_reads import is_small_read
+from minigrad.engine.masks import selects
+from minigrad.engine.methods import ArrayMethods
 from minigrad.engine.notes import NO_NOTES
 from minigrad.engine.tracer import tracer
 from minigrad.engine.value import Value, interpreter, node, record
 from minigrad.ops.indexing import getitem
-from minigrad.ops.logic import _where
 from minigrad.ops.op import Op, Tensor, now
 
 _interpreter, _tracer = interpreter.get, tracer.get
 _SCALARS = frozenset((float64, float, int))
+_BOUNDS = frozenset((int, type(None)))
 _blank = object.__new__
 _ONE = float64(1)
 
@@ -78,16 +80,41 @@ def _are_ready(first: Value, second: Value | None, y: Any) -> bool:
 
 
 def _apply(self: Value, op: Op, args: tuple[Any, ...]) -> Value:
-    """An op on this Value alone, such as an activation, has nothing to check or convert."""
+    """An activation, or a product of two Values, has nothing to check or convert."""
     run = _interpreter()
-    is_alone = len(args) == 1 and self._requires_grad and op.is_differentiable
-    if not is_alone or run is not record or "loan" in self._notes:
+    is_ordinary = run is record and self._requires_grad and op.is_differentiable
+    if not is_ordinary or "loan" in self._notes:
         return run(op, args)
     x = self._data
+    if len(args) == 2 and op is ops.matmul and type(args[0]) is type(args[1]) is Value:
+        a, b = args
+        if _are_ready(a, b, b._data):
+            numbers = a._data, b._data
+            return node(op, args, (op.compute(numbers), *numbers), True)
+    if len(args) > 1:
+        return run(op, args)
     if type(x) is float64:
         return node(op, args, (op.on_scalar(x), x), True)
-    out = op.forward(x)
-    return node(op, args, (out if type(out) is ndarray and out.ndim else out[()], x), True)
+    return node(op, args, (op.forward(x) if op.elementwise else op.compute((x,)), x), True)
+
+
+def _getitem(self: Value, key: Any) -> Value:
+    """Whole numbers and slices of them need no checks either."""
+    parts = key if type(key) is tuple else (key,)
+    is_ordinary = self._requires_grad and _interpreter() is record and "loan" not in self._notes
+    if not is_ordinary or not all(map(_is_fixed, parts)):
+        return ArrayMethods.__getitem__(self, key)
+    x = self._data
+    out = x[parts]
+    if type(out) is ndarray and not out.ndim:
+        out = out[()]
+    return node(getitem, (self,) + (None,) * len(parts), (out, x, *parts), True)
+
+
+def _is_fixed(part: Any) -> bool:
+    if type(part) is slice:
+        return type(part.start) in _BOUNDS and type(part.stop) in _BOUNDS and part.step is None
+    return type(part) in _BOUNDS
 
 
 def _backpropagate(root: Value, seed: Tensor) -> dict[Value, Tensor]:
@@ -106,7 +133,7 @@ def _backpropagate(root: Value, seed: Tensor) -> dict[Value, Tensor]:
             if len(saved) == 2 and op is not getitem:
                 out, x = saved
                 return op.rules[i](g, out, x)
-            if op is not _where and not is_small_read(node):
+            if not selects(node) and not is_small_read(node):
                 return op.rules[i](g, *saved)
             plugged = passes.plugged_in(root, pull_back, passes.saved_of)
         return plugged.pull(node, i, g)
@@ -158,6 +185,7 @@ def replacements() -> list[tuple[Any, str, Any]]:
     """Each shortcut: the class or module that it goes into, its name there, and itself."""
     found: list[tuple[Any, str, Any]] = [
         (Value, "_apply", _apply),
+        (Value, "__getitem__", _getitem),
         (Value, "data", property(_get_data, _set_data, doc=access.get_data.__doc__)),
         (Value, "grad", property(_get_grad, _set_grad, doc=access.get_grad.__doc__)),
         (core, "backpropagate", _backpropagate),

@@ -35,3 +35,12 @@ def test_through_an_op_that_moves_entries(name):
     compiled(x[::-1].copy())
     for gradient in leaf.grad, mg.grad(f)(x), compiled(x):
         assert_allclose(gradient, [1, 0.25])
+
+
+@pytest.mark.parametrize("read", [lambda y: y[1], lambda y: y[None].T[1:], lambda y: y[y > 0]])
+@np.errstate(all="ignore")
+def test_an_entry_that_is_not_read_adds_nothing(read):
+    x = mg.Value([-1.0, 4.0])
+    read(mg.sqrt(x)).sum().backward()
+    assert_allclose(x.grad, [0, 0.25])
+    assert_allclose(mg.grad(lambda x: read(mg.sqrt(x)).sum())(x.data), [0, 0.25])

@@ -293,6 +293,10 @@ def test_a_running_total_of_constants_holds_no_chain():
     assert total.data == 6
 
 
+def test_a_mask_in_a_smooth_op_is_float64():
+    assert_array_equal(mg.exp(Value([1, 0]) > 0).data, [math.e, 1], strict=True)
+
+
 def test_a_tuple_is_read_like_a_list():
     assert_array_equal(mg.add((1, 2), (3, 4)), [4, 6])
     x, y = Value(1.0), Value(2.0)
