@@ -23,6 +23,7 @@ __version__ = "0.1.0"
 _LAZY = {
     "calculus.derivatives": "grad value_and_grad jacobian hessian vjp jvp hvp",
     "calculus.of_graphs": "gradients",
+    "calculus.batching": "vmap",
     "calculus.checking": "gradcheck",
     "calculus.extending": "primitive",
     "compiler.function": "jit",
@@ -36,10 +37,11 @@ _LAZY = {
     "storage": "save load",
 }
 _HOMES = {name: home for home, names in _LAZY.items() for name in names.split()}
-_PACKAGES = ("nn", "optim")
+_PACKAGES = ("nn", "optim", "tree")
 
 if TYPE_CHECKING:  # so that editors and type checkers see them too
-    from minigrad import nn as nn, optim as optim
+    from minigrad import nn as nn, optim as optim, tree as tree
+    from minigrad.calculus.batching import vmap as vmap
     from minigrad.calculus.checking import gradcheck as gradcheck
     from minigrad.calculus.derivatives import (
         grad as grad,

@@ -11,9 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minigrad import ops, trees
+from minigrad.calculus.forward_mode import output_tangents
 from minigrad.calculus.forward_pass import ForwardPass, matching
+from minigrad.calculus.jacobians import jacobian_of
 from minigrad.engine.value import Value
-from minigrad.ops.op import Tensor
 
 Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | Sequence[int]
@@ -87,7 +88,7 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     (array([ 2., 40.]),)
     """
     forward = _run(fun, range(len(primals)), has_aux, primals, {})
-    return forward.value(), forward.pull_back, *([forward.aux] if has_aux else [])
+    return forward.value(), forward.pull_back, *([forward.aux] * has_aux)
 
 
 def jvp(
@@ -103,13 +104,10 @@ def jvp(
     if len(primals) != len(tangents):
         raise TypeError(f"jvp got {len(primals)} primals, but {len(tangents)} tangents")
     forward = ForwardPass(lambda xs: fun(*xs), tuple(primals), (primals, tangents), has_aux)
-    tangents = trees.mapped(lambda x, v: matching(x, v, "tangent"), forward.variables, tangents)
-    value = forward.value()
-    ones = trees.mapped(ops.ones_like, forward.output)
-    was = forward.gives_values, forward.has_graph
-    backward = ForwardPass(forward.pull_back, ones, ())
-    backward.gives_values, backward.has_graph = was
-    return value, backward.pull_back(tangents), *([forward.aux] if has_aux else [])
+    seeds = trees.mapped(lambda x, v: matching(x, v, "tangent"), forward.variables, tangents)
+    start = dict(zip(forward.variable_list, trees.leaves(seeds), strict=True))
+    found = map(forward.result, output_tangents(forward, start))
+    return forward.value(), trees.rebuilt(forward.output, found), *([forward.aux] * has_aux)
 
 
 def hvp(fun: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
@@ -138,31 +136,10 @@ def jacobian(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Func
     @functools.wraps(fun, updated=())
     def matrix(*args: Any, **keywords: Any) -> Any:
         forward = _run(fun, argnums, has_aux, args, keywords)
-        blocks = trees.mapped(functools.partial(_blocks, forward), forward.output)
+        blocks = jacobian_of(forward)
         return (blocks, forward.aux) if has_aux else blocks
 
     return matrix
-
-
-def _blocks(forward: ForwardPass, y: Value) -> Any:
-    """The Jacobian of one output by each variable, at one backward pass per entry."""
-    rows = [forward.back(y, _unit(y, i)) for i in range(y.size)]
-    blocks = []
-    for j, x in enumerate(trees.leaves(forward.variables)):
-        blocks.append(forward.result(_block([row[j] for row in rows], y, x)))
-    return trees.rebuilt(forward.variables, blocks)
-
-
-def _block(rows: list[Tensor], y: Value, x: Value) -> Tensor:
-    if not y.shape:
-        return rows[0]
-    return ops.reshape(ops.stack(rows) if rows else np.zeros(0, x.dtype), y.shape + x.shape)
-
-
-def _unit(y: Value, i: int) -> Tensor:
-    unit = np.zeros(y.size, y.dtype)
-    unit[i] = 1
-    return unit.reshape(y.shape)[()]
 
 
 def hessian(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:

@@ -105,6 +105,10 @@ def _parameters(forward: Callable[..., Any]) -> list[inspect.Parameter]:
     return [p for p in parameters if p.kind is not p.VAR_KEYWORD]
 
 
+class UntraceableRule(TypeError):
+    """A user's rule works on arrays alone."""
+
+
 class _Blindfold(Tracer):
     """A rule that looks at the numbers would put them into the graph as constants."""
 
@@ -120,7 +124,7 @@ def _checked_rule(rule: Rule, name: str) -> Rule:
             with tracing(_Blindfold()):
                 return as_tensor(rule(*map(_read_only, args)))
         except Exception as error:
-            raise TypeError(
+            raise UntraceableRule(
                 f"the rule of the primitive {name} cannot be traced, so it has no higher "
                 f"derivative and cannot be compiled. Write it with operators and ops. ({error})"
             ) from error

@@ -25,7 +25,7 @@ from minigrad.engine.higher_order import pass_on_values
 from minigrad.engine.interpreters import setting
 from minigrad.engine.no_grad import is_recording, recording
 from minigrad.engine.numbers import like
-from minigrad.engine.tracer import tracer
+from minigrad.engine.tracer import Tracer, tracer
 from minigrad.engine.updates import as_variable, differentiating
 from minigrad.engine.value import Value
 from minigrad.ops.op import Tensor, as_tensor
@@ -75,9 +75,7 @@ class ForwardPass:
         if self.gives_values:
             value = _as_value(x)
             return value.detach() if value.requires_grad and not self.has_graph else value
-        if isinstance(x, Value) and (active := tracer.get()) is not None:
-            return active.as_plain(x)
-        return np.array(numbers_of(x))[()]
+        return plain_result(x, tracer.get())
 
     def _aux_result(self, x: Any) -> Any:
         if is_plain(x):
@@ -145,6 +143,13 @@ def gradients_within(
         keep = set(wanted) if tracer.get() is None else None  # a tracer names them all
         return pass_on_values(root, seed, plug_in=pruned, keep=keep)
     return run_pass(root, numbers_of(seed), plug_in=pruned, keep=set(wanted))
+
+
+def plain_result(x: Tensor, active: Tracer | None) -> Any:
+    """``x`` as numbers of the caller's own, or as what stands for them while ``active`` traces."""
+    if isinstance(x, Value) and active is not None:
+        return active.as_plain(x)
+    return np.array(numbers_of(x))[()]
 
 
 def matching(y: Value, seed: Any, name: str) -> Tensor:
