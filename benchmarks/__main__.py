@@ -19,7 +19,9 @@ races = []
 for workload in WORKLOADS:
     if re.search(options.only or "", workload.name):
         print(workload.name, "...", flush=True)
-        results = race(workload.entries, options.rounds, workload.threads)
+        results = race(
+            workload.entries, min(options.rounds, workload.most_rounds), workload.threads
+        )
         check_agreement(results)
         races.append((workload, results))
 sections = [report.targets(races), report.times(races)]

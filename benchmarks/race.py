@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 ROUND = 0.05  # seconds that a contestant runs before the next has its turn
 THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+#: Some machines set these for old builds of OpenBLAS. They would halve the speed of a current one.
+KERNEL_SETTINGS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 class Result(NamedTuple):
@@ -23,12 +25,13 @@ class Result(NamedTuple):
 def start(arguments, threads=1):
     """A Python process on the last ``threads`` cores."""
     cores = sorted(os.sched_getaffinity(0))[-threads:]
+    inherited = {name: x for name, x in os.environ.items() if name not in KERNEL_SETTINGS}
     return subprocess.Popen(
         [sys.executable, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        env=os.environ | dict.fromkeys(THREAD_SETTINGS, str(threads)),
+        env=inherited | dict.fromkeys(THREAD_SETTINGS, str(threads)),
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
     )
 
@@ -41,11 +44,14 @@ def _answer(worker):
 
 
 def race(entries, rounds, threads=1):
-    """Time each ``name: (module, function, size)``, where ``function(*size)`` makes a step."""
+    """Time each ``name: (module, function, size)``, where ``function(*size)`` makes a step.
+
+    With no rounds, the first step is all that is timed.
+    """
     workers, starts = {}, {}
     try:
         for name, entry in entries.items():
-            workers[name] = start(["-m", "benchmarks.race", json.dumps(entry)], threads)
+            workers[name] = start(["-m", "benchmarks.race", json.dumps([*entry, rounds])], threads)
             starts[name] = _answer(workers[name])
         times = {name: [] for name in entries}
         for _ in range(rounds):
@@ -56,7 +62,7 @@ def race(entries, rounds, threads=1):
         for worker in workers.values():
             worker.kill()
             worker.wait()
-    return {name: Result(statistics.median(times[name]), *starts[name]) for name in entries}
+    return {n: Result(statistics.median(times[n] or starts[n][:1]), *starts[n]) for n in entries}
 
 
 def check_agreement(results):
@@ -74,9 +80,14 @@ def timed(step, count):
     return (time.perf_counter() - began) / count
 
 
-def _serve(module, function, size):
+def _serve(module, function, size, rounds):
     step = getattr(importlib.import_module(f"benchmarks.{module}"), function)(*size)
-    first = timed(step, 1)
+    began = time.perf_counter()
+    loss = step()
+    first = time.perf_counter() - began
+    if not rounds:
+        print(json.dumps([first, float(loss)]), flush=True)
+        return
     step()
     loss = step()
     count = max(1, int(ROUND / timed(step, 2)))

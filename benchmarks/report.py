@@ -116,10 +116,9 @@ def ops(seconds):
 def _hardware():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     names = "numpy", "numba", "micrograd", "autograd", "mygrad", "torch", "jax", "scikit-learn"
-    core = os.environ.get("OPENBLAS_CORETYPE")
     return (
         f"Measured on {processor[1] if processor else platform.machine()}, {os.cpu_count()} cores, "
-        f"{platform.system()}{f', with `OPENBLAS_CORETYPE={core}`' if core else ''}. Python "
+        f"{platform.system()}. Python "
         f"{platform.python_version()}, {', '.join(f'{n} {version(n)}' for n in names)}."
     )
 
