@@ -86,12 +86,6 @@ def is_spoiled(x: Any) -> bool:
     return not math.isfinite(x) if isinstance(x, float) else bool(not_finite(x).any())
 
 
-def hops(record: Record) -> list[BackwardStep]:
-    """What the backward loop told of each op's inputs, in its order."""
-    heard = [*record._into.values(), *(edge._heard for edge in record.edges)]
-    return sorted(heard, key=lambda hop: (-order_of(hop[0]), hop[1]))
-
-
 def forward_fault(record: Record, start: Any, value: Any) -> Fault:
     """The oldest node from which an infinity or a NaN has reached ``start``."""
     spoiled = {start: not_finite(value)}
@@ -167,27 +161,19 @@ def _passed_on(node: Any, spoiled: Any) -> list[tuple[Any, Any, Any]]:
 def backward_fault(record: Record, spoiled: list[Any]) -> Fault:
     """The first step of the backward pass from which an infinity or a NaN reached these nodes."""
     arriving: dict[Any, list[BackwardStep]] = defaultdict(list)
-    for hop in hops(record):
-        arriving[sources_of(hop[0])[hop[1]]].append(hop)
+    for step in record.steps:
+        arriving[step.source].append(step)
     causes, reached = [], set(spoiled)
     for target in (waiting := list(spoiled)):
-        arrived = [(hop, _part(hop)) for hop in arriving[target]]
-        guilty = [(hop, part) for hop, part in arrived if is_spoiled(part)]
-        for (node, position, upstream, given, *_), part in guilty:
-            if is_spoiled(upstream) and node not in reached:
-                reached.add(node)
-                waiting.append(node)
-            if is_spoiled(upstream) and not upstream.ndim:
-                continue  # it was only passed on
-            given = given if is_spoiled(given) else part
-            came_in = not_finite(upstream)
-            own = not_finite(given) & ~(came_in if _aligned(node, given) else came_in.any())
-            if own.any():
-                variable = record.owner(node)
-                causes.append(Fault("backward", node, variable, given, own, position, upstream))
+        guilty = [step for step in arriving[target] if is_spoiled(_part(step))]
+        for step in guilty:
+            if is_spoiled(step.upstream) and step.node not in reached:
+                reached.add(step.node)
+                waiting.append(step.node)
+            causes += _began_in(record, step)
         if not guilty:
-            owner = record.owner(target)  # only a variable has several gradients to add up
-            causes.append(Fault("sum", target, owner, owner.grad, not_finite(owner.grad)))
+            grad = record.grads[target]
+            causes.append(Fault("sum", target, record.owner(target), grad, not_finite(grad)))
     fault = max(causes, key=lambda cause: (order_of(cause.node), -cause.position))
     if fault.phase == "backward":  # the rule may only have met what the forward pass left
         for node, seen in zip(
@@ -201,11 +187,24 @@ def backward_fault(record: Record, spoiled: list[Any]) -> Fault:
     return fault
 
 
+def _began_in(record: Record, step: BackwardStep) -> list[Fault]:
+    """The fault of a step's own rule, unless it only passed on what came in."""
+    node, upstream = step.node, step.upstream
+    if is_spoiled(upstream) and not upstream.ndim:
+        return []
+    given = step.vjp if is_spoiled(step.vjp) else _part(step)
+    came_in = not_finite(upstream)
+    own = not_finite(given) & ~(came_in if _aligned(node, given) else came_in.any())
+    if not own.any():
+        return []
+    return [Fault("backward", node, record.owner(node), given, own, step.position, upstream)]
+
+
 def _aligned(node: Any, gradient: Any) -> bool:
     """Whether the entries of a gradient line up with those of an op's result."""
     return bool(node.op.elementwise and np.shape(gradient) == np.shape(saved_of(node)[0]))
 
 
-def _part(hop: BackwardStep) -> Any:
-    """What a hop added to a gradient. A small read that was put off adds just its upstream."""
-    return hop[2] if hop[4] is None else hop[4]
+def _part(step: BackwardStep) -> Any:
+    """What a step added to a gradient. A small read that was deferred adds just its upstream."""
+    return step.upstream if step.contribution is None else step.contribution

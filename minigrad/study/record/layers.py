@@ -12,7 +12,6 @@ import numpy as np
 from minigrad.engine.graph import saved_of, sources_of
 from minigrad.engine.listening import BackwardStep
 from minigrad.study.maths.text import norm
-from minigrad.study.record.faults import hops
 from minigrad.study.record.record import Record
 
 _ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "elu", "softplus", "normal_cdf")
@@ -52,7 +51,7 @@ def by_depth(record: Record) -> list[list[BackwardStep]]:
     A layer is found by its activation, so that modules, raw ops, scalars and the steps of a
     recurrence all count. A network without activations has a layer for each matrix product.
     """
-    heard = hops(record)[::-1]
+    heard = record.steps[::-1]
     names = {hop.op.name for hop in heard}
     marks = _WEIGHINGS if names.isdisjoint(_ACTIVATIONS) else _ACTIVATIONS
     depths: dict[Any, int] = defaultdict(int)

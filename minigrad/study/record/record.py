@@ -7,33 +7,40 @@ loop. Formulas are worked out only when they are asked for.
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from minigrad.engine.collector import collector_paused
-from minigrad.engine.graph import calls_of, numbers_of, order_of, saved_of, sources_of
+from minigrad.engine.graph import derivative_of, numbers_of, order_of, sources_of
 from minigrad.engine.listening import BackwardStep, listened_pass
 from minigrad.engine.value import Value
-from minigrad.ops.op import Op
-from minigrad.study.maths.formula import Formula, derivative, literal, symbol
-from minigrad.study.maths.notation import setting, written
-from minigrad.study.maths.rules import MOVES
+from minigrad.naming import callers_variables, find_names
+from minigrad.ops.indexing import getitem
+from minigrad.study.maths import text
+from minigrad.study.maths.formula import Formula, derivative
+from minigrad.study.record import paths
+from minigrad.study.record.collector import collector_paused
+from minigrad.study.record.composites import Composite, find_composites
+from minigrad.study.record.conventions import jumps_at, kinks_at
+from minigrad.study.record.folding import Folding, forks, leaves_shown
+from minigrad.study.record.graph import Graph, differ
 from minigrad.study.record.names import Names
-from minigrad.study.record.variables import Edge, Variable
+from minigrad.study.record.paths import Link
+from minigrad.study.record.steps import steps_within, with_composites_whole
+from minigrad.study.record.terms import Terms
+from minigrad.study.record.variables import Edge, Shared, Variable
 
 __all__ = ["Record", "Variable", "Edge"]
-
-_ROOM = 9  # in one formula, in the units of `_bulk`
-_ARITHMETIC = frozenset(("add", "subtract", "multiply", "divide", "negative", "power", "square"))
-_COUNTLESS = 10**18
 
 
 class Record:
     """One backward pass from ``root``. No Value is changed.
 
-    ``wrt`` is a Value of special interest. With ``every_op``, nothing is folded.
+    ``wrt`` is a Value of special interest. With ``every_op``, nothing is folded. ``named`` gives
+    nodes names, ahead of the caller's; with ``only_named``, all other results but forks are folded.
 
     >>> x = Value(3.0)
     >>> y = (x + 2) ** 2
@@ -44,210 +51,202 @@ class Record:
 
     @collector_paused()
     def __init__(
-        self, root: Value, wrt: Value | None = None, *, every_op: bool = False, seed: Any = None
+        self,
+        root: Value,
+        wrt: Value | None = None,
+        *,
+        every_op: bool = False,
+        seed: Any = None,
+        named: Mapping[Value, str] | None = None,
+        only_named: bool = False,
     ) -> None:
-        for role, given in ("root", root), ("wrt", root if wrt is None else wrt):
-            if not isinstance(given, Value):
-                raise TypeError(f"{role} must be a Value, not {type(given).__name__}")
-        if seed is None and root.size != 1:
-            raise ValueError(
-                f"a backward pass starts from a scalar, but the root has shape {root.shape}: "
-                "take its .sum() or .mean(), or one of its entries"
-            )
-        heard, grads = listened_pass(root, seed)
+        _check_arguments(root, wrt, seed)
+        steps, grads = listened_pass(root, seed)
+        #: Each step that the backward loop took, op by op.
+        self.steps = steps
+        #: The gradient of each node that got one, be it a variable or not.
+        self.grads = grads
+        self.graph = Graph(root)
         if wrt is not None and wrt not in grads:
-            raise ValueError(_no_gradient(wrt))
-        values, self._user = _walk(root)
-        self.names = Names(values, root)
-        self._delta = self.names.fresh("δ")
-        self._terms: dict[Value, list[Formula]] = {}
-        shown = self._unfolded(values, {root, wrt}, every_op)
-        self._variables: dict[Any, Variable] = {
-            node: Variable(self, node, self._name(node, root), value, grads.get(node))
-            for node, value in values.items()
-            if node in shown
-        }
+            raise ValueError(_no_gradient(root, wrt, self.graph))
+        self.names = Names(self.graph.values, root, named or {})
+        self._check_one_value_each()
+
+        shown = {root, *([] if wrt is None else [wrt]), *self.names.given}
+        is_open = every_op or only_named
+        #: The calls of composite ops that stand as one step, by their results.
+        self.composites: dict[Value, Composite] = (
+            {} if is_open else find_composites(self.graph, shown)
+        )
+        shown |= self._leaves_shown()
+        if every_op:
+            shown.update(node for node in self.graph.values if node.op is not None)
+        elif only_named:
+            shown |= forks(self.graph)
+        else:
+            Folding(self.graph, shown, self.composites)
+        if root not in self.names.given and not derivative_of(root):
+            self.names.rename(root, "out" if "out" not in self.names.taken else "out₁")
+
+        self._terms = Terms(self.names, shown, self.composites)
+        self._variables: dict[Any, Variable] = {}
+        shared = Shared(self._terms, self._variables, self.names.fresh("δ"), record=self)
+        for node, value in self.graph.values.items():
+            if node in shown:
+                name = self.names.of(node, value)
+                self._variables[node] = Variable(shared, node, name, value, grads.get(node))
         #: In the order of the forward pass.
         self.variables = list(self._variables.values())
         #: In the order of the backward pass.
         self.edges: list[Edge] = []
         self.root = self._variables[root]
         self.wrt = self._variables.get(wrt)
-        self._connect(heard)
+        self._connect(shared)
 
-    def _unfolded(self, values: dict[Value, Any], kept: set[Any], every_op: bool) -> set[Value]:
-        """The nodes that are variables: named ones, forks, and enough to keep formulas short."""
-        shown = kept | self.names.given.keys()
-        bulks: dict[Value | None, int] = {}
-        for node, value in values.items():
-            if node.op is None:
-                if node.requires_grad or value.ndim:  # the rest are plain numbers
-                    shown.add(node)
-                continue
-            bulk = _bulk(node.op, value.ndim > 0)
-            folded = [source for source in sources_of(node) if source in bulks]
-            if folded:
-                folded.sort(key=bulks.__getitem__)
-                total = sum([bulks[source] for source in folded])
-                # A rule repeats its function's argument, so tanh(w·x + b) ends a formula.
-                if total > 1 and _is_a_curve(node.op):
-                    shown.add(node)
-                while folded and bulk + total > _ROOM:
-                    total -= bulks[folded[-1]]
-                    shown.add(folded.pop())
-                bulk += total
-            if every_op or self._user[node] is None or calls_of(node):
-                shown.add(node)
-            elif node not in shown:
-                bulks[node] = bulk
-        return shown
+    def _check_one_value_each(self) -> None:
+        for node in self.graph.seen_twice:
+            name = self.names.given.get(node, "a Value")
+            raise ValueError(
+                f"{name} was changed between two of its uses in this graph, so no one number can "
+                "be shown for it. Compute the root again, or detach what is from before the update."
+            )
 
-    def _name(self, node: Value, root: Value) -> str:
-        names = self.names
-        if node in names.given:
-            return names.given[node]
-        if node is root:
-            return names.fresh("out")
-        if calls_of(node):
-            # The outermost module that returned it says most, unless that is a mere container.
-            kinds = [type(module).__name__.lower() for module, _ in calls_of(node)]
-            kind = next((kind for kind in kinds[::-1] if kind != "sequential"), kinds[0])
-            return names.numbered(kind if kind.isalpha() else kind + "_")  # linear1, conv2d_1
-        if node.op is not None or node.requires_grad:
-            return names.numbered("v" if node.op else "p")
-        if name := names.of_numbers(numbers_of(node)):
-            names.given[node] = name
-        return name or names.numbered("c")
+    def _leaves_shown(self) -> set[Value]:
+        """The leaves that are variables. A composite's own constants are not."""
+        leaves = leaves_shown(self.graph)
+        for call in self.composites.values():
+            own = call.inputs.keys() - set(call.sources)
+            leaves -= {leaf for leaf in own if self.graph.user[leaf] is not None}
+        return leaves
 
-    def _connect(self, heard: list[BackwardStep]) -> None:
-        self._into: dict[Value, BackwardStep] = {}  # the one hop that leads into each folded node
-        self._read_in_parts: set[Variable] = set()
-        owners = dict(self._variables)
-        for hop in heard:
-            result, node = owners[hop[0]], sources_of(hop[0])[hop[1]]
-            source = self._variables.get(node)
+    def _connect(self, shared: Shared) -> None:
+        steps: Iterable[BackwardStep] = self.steps
+        if self.composites:
+            shared.within = steps_within(self.steps, self.composites)
+            steps = with_composites_whole(self.steps, self.composites, shared.within)
+        variables, original = self._variables, self._terms.original
+        owners = dict(variables)
+        for step in steps:
+            result, node = owners[original(step.node)], step.source
+            source = variables.get(node)
             if source is None:
-                owners[node], self._into[node] = result, hop
+                owners[node], shared.into[node] = result, step
                 continue
-            edge = Edge(len(self.edges) + 1, result, source, hop)
+            edge = Edge(shared, len(self.edges) + 1, result, source, step)
             self.edges.append(edge)
             result.outgoing.append(edge)
             source.incoming.append(edge)
-            if hop[4] is None:
-                self._read_in_parts.add(source)
-        for step, variable in enumerate([v for v in self.variables[::-1] if v.outgoing], 1):
-            variable.step = step
+            if step.total is None:
+                shared.read_in_parts.add(source)
+        for number, variable in enumerate([v for v in self.variables[::-1] if v.outgoing], 1):
+            variable.step = number
+
+    def variable(self, node: Value | None) -> Variable | None:
+        """The variable that a node is, if it is one."""
+        return self._variables.get(node)
 
     def owner(self, node: Any) -> Variable:
         """The variable that a node is, or in whose formula it stands."""
+        node = self._terms.original(node)
         while node not in self._variables:
-            node = self._user[node]
+            user = self.graph.user[node]
+            node = self.graph.users[node][0] if user is None else user
         return self._variables[node]
 
     @cached_property
-    @np.errstate(all="ignore")
     def kinked(self) -> set[Variable]:
-        """The variables in whose formula some op sits on a kink or a tie."""
-        nodes: Any = (node for node in self._user if node.op and node.op.kink)
-        hits = ((node, node.op.kink.at(*saved_of(node))) for node in nodes)
-        return {self.owner(node) for node, hit in hits if hit is not np.False_ and np.any(hit)}
+        """The variables in whose formula some op sits on a kink, a tie or a jump."""
+        kinked = set()
+        for node in self.graph.values:
+            op = node.op
+            if op is None or (op.is_differentiable and op.kink is None):
+                continue
+            hits = kinks_at(node) if op.kink else jumps_at(node)
+            if hits is not np.False_ and np.any(hits):
+                # No gradient passes through a condition, but one does through its users.
+                users = [] if node.requires_grad else self.graph.users[node]
+                kinked.update(map(self.owner, [node, *users]))
+        return kinked
+
+    @cached_property
+    def changed(self) -> list[Variable]:
+        """The leaves that now hold other numbers than the forward pass saw."""
+        leaves = [variable for variable in self.variables if variable.is_leaf]
+        pairs = ((leaf, numbers_of(leaf.node)) for leaf in leaves)
+        return [leaf for leaf, now in pairs if now is not leaf.value and differ(now, leaf.value)]
+
+    @property
+    def changed_note(self) -> str:
+        """A sentence on the leaves that have `changed`, or "" if none has."""
+        names = [leaf.name for leaf in self.changed]
+        if not names:
+            return ""
+        if len(names) > 3:
+            names[2:] = [f"{len(names) - 2:,} more"]
+        listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        verb = "has" if len(names) == 1 else "have"
+        return f"{listed} {verb} changed since the forward pass. These are the earlier numbers."
 
     def gradient_name(self, variable: Variable) -> Formula:
         """∂root/∂variable."""
         return derivative(self.root.symbol, variable.symbol, variable.grad)
 
-    def formula_of(self, node: Any) -> Formula:
+    def formula_of(self, node: Value) -> Formula:
         """A node's op, written in variables."""
-        parts = self._arguments(node)
-        if node.op.name == "add" and parts[0] == literal(0):  # how Python's sum() starts
-            return parts[1]
-        return written(node.op, parts, np.shape(saved_of(node)[0]))
+        return self._terms.formula_of(node)
 
     def terms(self, node: Value) -> list[Formula]:
         """How a rule's ``(out, *arguments)`` are written."""
-        return [self._term(node, saved_of(node)[0]), *self._arguments(node)]
-
-    def _arguments(self, node: Value) -> list[Formula]:
-        if node not in self._terms:
-            self._terms[node] = list(map(self._term, sources_of(node), saved_of(node)[1:]))
-        return self._terms[node]
-
-    def _term(self, node: Value | None, seen: Any) -> Formula:
-        if node in self._variables:
-            return symbol(self._variables[node].name, seen)
-        if node is None or node.op is None:
-            return setting(seen, self.names.array)
-        return self.formula_of(node)
+        return self._terms.of_rule(node)
 
     # Paths. Each method follows the record's own `wrt` unless it is given another variable.
 
     def between(self, wrt: Variable | None = None) -> list[Variable]:
         """The variables on some path from the root to ``wrt``, in the backward pass's order."""
         wrt = wrt or self.wrt
-        found = [wrt] if wrt else []
-        seen = set(found)
-        for variable in found:
-            for edge in variable.incoming:
-                if edge.result not in seen:
-                    seen.add(edge.result)
-                    found.append(edge.result)
-        return sorted(found, key=lambda variable: order_of(variable.node), reverse=True)
+        return paths.between(wrt) if wrt else []
 
     def count_paths(self, wrt: Variable | None = None) -> int:
-        """How many paths lead from the root to ``wrt``, up to 10¹⁸. None is listed to count it."""
-        counts: dict[Variable, int] = {}
-        count = 0
-        for variable in self.between(wrt):
-            count = min(sum([counts[edge.result] for edge in variable.incoming]) or 1, _COUNTLESS)
-            counts[variable] = count
-        return count
+        """How many paths lead from the root to ``wrt``, up to 10¹⁸."""
+        wrt = wrt or self.wrt
+        return paths.count_paths(wrt) if wrt else 0
 
     def paths(self, limit: int = 8, wrt: Variable | None = None) -> list[tuple[Edge, ...]] | None:
         """Each path from the root to ``wrt``, or None if there are more than ``limit``."""
         wrt = wrt or self.wrt
-        if self.count_paths(wrt) > limit:
-            return None
-        paths, path = [], list[Edge]()
-        waiting = [(0, edge) for edge in wrt.incoming[::-1]] if wrt else []
-        while waiting:
-            depth, edge = waiting.pop()
-            path[depth:] = [edge]
-            waiting += [(depth + 1, earlier) for earlier in edge.result.incoming[::-1]]
-            if edge.result is self.root:
-                paths.append(tuple(path[::-1]))
-        return paths
+        found = paths.list_paths(wrt, paths.each_alone, limit, math.inf) if wrt else []
+        return None if found is None else [tuple(edge for (edge,) in path) for path in found]
+
+    def linked_paths(self, wrt: Variable, limit: int, longest: int) -> list[list[Link]] | None:
+        """As `paths`, but the edges between two variables are one link, of at most ``longest``."""
+        return paths.list_paths(wrt, paths.links_into, limit, longest)
 
 
-def _walk(root: Value) -> tuple[dict[Value, Any], dict[Value, Value | None]]:
-    """Each node's value as the forward pass saw it, oldest first; and its user, if it has one."""
-    values = {root: saved_of(root)[0] if root.op else numbers_of(root)}
-    user: dict[Value, Value | None] = {root: None}
-    found = [root]
-    for node in found:
-        for i, source in enumerate(sources_of(node), 1):
-            if source in user:
-                user[source] = None
-            elif source is not None:
-                user[source], values[source] = node, saved_of(node)[i]
-                found.append(source)
-    found.sort(key=order_of)
-    return {node: values[node] for node in found}, user
+def _check_arguments(root: Value, wrt: Value | None, seed: Any) -> None:
+    for role, given in ("root", root), ("wrt", root if wrt is None else wrt):
+        if not isinstance(given, Value):
+            raise TypeError(f"{role} must be a Value, not {type(given).__name__}")
+    if seed is None and root.size != 1:
+        raise ValueError(
+            f"a backward pass starts from a scalar, but the root has shape {root.shape}: "
+            "take its .sum() or .mean(), or one of its entries"
+        )
 
 
-def _bulk(op: Op, is_tensor: bool) -> int:
-    """The room that an op takes in a formula. Two layers never fit into one."""
-    if op.name in _ARITHMETIC or op.name in MOVES:
-        return 1
-    return 5 if is_tensor and not op.elementwise and op.name not in ("sum", "mean") else 2
-
-
-def _is_a_curve(op: Op) -> bool:
-    return op.elementwise and bool(op.rules) and op.name not in _ARITHMETIC
-
-
-def _no_gradient(wrt: Value) -> str:
-    name = f"wrt ({wrt.label!r})" if wrt.label else "wrt"
+def _no_gradient(root: Value, wrt: Value, graph: Graph) -> str:
+    names = find_names([root, wrt], callers_variables(), root).values
+    of = text.printable(names.get(root, "the root"))
+    by = text.printable(names.get(wrt, "wrt"))
     if not wrt.requires_grad:
-        return f"{name} is a constant, so it has no gradient: make it with Value, not constant"
-    hint = "; only explain follows one entry" if wrt.op and wrt.op.name == "getitem" else ""
-    return f"no gradient reaches {name}: the root was not computed from this Value{hint}"
+        return f"{by} is a constant, so it has no gradient: make it with Value, not constant"
+    start = f"no gradient reaches {by} from {of}"
+    if wrt in graph.values:
+        return f"{start}, which uses it only in ops that carry none, such as a comparison"
+    if wrt.op is getitem and sources_of(wrt)[0] in graph.values:
+        return f"{start}, which was computed from the whole tensor: follow one entry with entry="
+    if order_of(wrt) > order_of(root):
+        return f"{start}: {by} was made after {of}. Re-run the lines or cells that compute {of}."
+    return (
+        f"{start}: {of} was not computed from this {by}. "
+        f"If {by} was made anew, re-run the lines or cells that compute {of}."
+    )

@@ -3,27 +3,45 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import numbers_of, saved_of, sources_of
+from minigrad.engine.graph import numbers_of, order_of, sources_of
 from minigrad.engine.listening import BackwardStep
 from minigrad.engine.value import Value
 from minigrad.study.maths.formula import Formula, derivative, literal, symbol
 from minigrad.study.maths.rules import Tracing, repeated, unrepeated
+from minigrad.study.record.conventions import conventions_of
+from minigrad.study.record.steps import contribution_of
+from minigrad.study.record.terms import Terms
 
-if TYPE_CHECKING:
-    from minigrad.study.record.record import Record
+
+@dataclass
+class Shared:
+    """What all the variables and edges of one record have in common."""
+
+    terms: Terms
+    variables: Mapping[Any, Variable]
+    delta: str  # the name of an upstream gradient in a rule
+    #: The step that leads into each folded node, from the one op that uses it.
+    into: dict[Value, BackwardStep] = field(default_factory=dict)
+    #: For each composite, as a node, the steps through its inside.
+    within: dict[Value, list[BackwardStep]] = field(default_factory=dict)
+    #: The variables of which some small reads were deferred, to go back as one.
+    read_in_parts: set[Variable] = field(default_factory=set)
+    record: Any = None
 
 
 class Variable:
     """A named node: its formula, the value that the forward pass saw, and its gradient."""
 
-    def __init__(self, record: Record, node: Value, name: str, value: Any, grad: Any) -> None:
-        self.record = record
+    def __init__(self, shared: Shared, node: Value, name: str, value: Any, grad: Any) -> None:
+        self._shared = shared
         self.node = node
         self.name = name
         self.value = value
@@ -31,6 +49,10 @@ class Variable:
         self.step: int | None = None  # 1 for the first variable to pass its gradient back
         self.outgoing: list[Edge] = []  # one for each use of an input in its formula
         self.incoming: list[Edge] = []  # their contributions add up to its gradient
+
+    @property
+    def record(self) -> Any:
+        return self._shared.record
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -43,39 +65,60 @@ class Variable:
     @property
     def generated(self) -> bool:
         """Whether the name was made up."""
-        return self.node not in self.record.names.given
+        return self.node not in self._shared.terms.names.given
 
     @cached_property
     def symbol(self) -> Formula:
-        return symbol(self.name, self.value)
+        return self._shared.terms.names.symbol(self.node, self.value)
+
+    @property
+    def derivative(self) -> Formula | None:
+        """∂y/∂x, if this is a result of `gradients`, whatever the user has named it."""
+        return self._shared.terms.names.derivative(self.node, self.value)
 
     @cached_property
     def formula(self) -> Formula | None:
         """How it was computed from other variables. A leaf has none."""
-        return None if self.is_leaf else self.record.formula_of(self.node)
+        return None if self.is_leaf else self._shared.terms.formula_of(self.node)
 
     @property
     def nodes(self) -> list[Any]:
-        """The ops in its formula, outermost first."""
+        """The ops in its formula, outermost first. A composite counts as the ops inside it."""
         found = [] if self.is_leaf else [self.node]
+        seen = set(found)
         for user in found:
-            folded = (
-                n for n in sources_of(user) if n is not None and n not in self.record._variables
-            )
-            found += [node for node in folded if node.op]
+            for node in sources_of(user):
+                is_folded = node is not None and node.op and node not in self._shared.variables
+                if is_folded and node not in seen:
+                    seen.add(node)
+                    found.append(node)
         return found
 
     @cached_property
     def inputs(self) -> list[Variable]:
         """The variables in its formula, from left to right, each once."""
-        found, waiting = {}, list(sources_of(self.node)[::-1])
+        variables, sources = self._shared.variables, self._shared.terms.sources
+        found, waiting = {}, list(sources(self.node)[::-1])
         while waiting:
             node = waiting.pop()
-            if node in self.record._variables:
-                found[self.record._variables[node]] = True
+            if node in variables:
+                found[variables[node]] = True
             elif node is not None:
-                waiting += sources_of(node)[::-1]
+                waiting += sources(node)[::-1]
         return list(found)
+
+    def depends_on(self, other: Variable) -> bool:
+        """Whether a gradient goes from this variable to the ``other``, by any path."""
+        oldest = order_of(other.node)
+        found, seen = [self], {self}
+        for variable in found:
+            for edge in variable.outgoing:
+                if edge.source is other:
+                    return True
+                if edge.source not in seen and order_of(edge.source.node) > oldest:
+                    seen.add(edge.source)
+                    found.append(edge.source)
+        return False
 
     def __repr__(self) -> str:
         return f"<variable {self.name}>"
@@ -84,11 +127,19 @@ class Variable:
 class Edge:
     """One use of ``source`` in the formula of ``result``, along which a gradient went back."""
 
-    def __init__(self, order: int, result: Variable, source: Variable, heard: BackwardStep) -> None:
+    def __init__(
+        self, shared: Shared, order: int, result: Variable, source: Variable, step: BackwardStep
+    ) -> None:
+        self._shared = shared
         self.order = order
         self.result = result
         self.source = source
-        self._heard = heard
+        #: The step of the backward pass that arrived at ``source``.
+        self.last_step = step
+
+    @property
+    def _heard(self) -> BackwardStep:
+        return self.last_step
 
     @property
     def upstream(self) -> Any:
@@ -97,20 +148,16 @@ class Edge:
     @property
     def contribution(self) -> Any:
         """What this edge added to the gradient of ``source``."""
-        node, position, upstream, _, part, _ = self._heard
-        rules: Any = self._heard.op.rules
-        if part is None:  # the loop put this small read off, to take it with others
-            return rules[position](upstream, *saved_of(node))
-        return part
+        return contribution_of(self.last_step)
 
     @cached_property
     def total(self) -> Any:
         """The gradient of ``source`` once this edge was added."""
         edges = self.source.incoming
-        if self.source not in self.result.record._read_in_parts:
-            return self._heard[5]
         if self is edges[-1]:
             return self.source.grad
+        if self.source not in self._shared.read_in_parts:
+            return self.last_step.total
         return sum(edge.contribution for edge in edges if edge.order <= self.order)
 
     @property
@@ -123,28 +170,35 @@ class Edge:
     @property
     def last_node(self) -> Any:
         """The op's node that has ``source`` as an input."""
-        return self._heard[0]
+        return self.last_step.node
 
     @property
     def name(self) -> Formula:
         """∂result/∂source."""
         return derivative(self.result.symbol, self.source.symbol)
 
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether ``source`` also reaches ``result`` by way of another variable."""
+        if len(self.source.incoming) == 1:
+            return False
+        others = {edge.source for edge in self.result.outgoing} - {self.source}
+        return any(other.depends_on(self.source) for other in others)
+
     @property
     def which(self) -> str:
-        """Words to put after `name`, where the name alone would not single out this edge.
+        """Words to put after `name`, where the name alone would say more than this edge is.
 
-        x·x uses x twice. And an edge from the root may be only a part of the gradient of its name.
+        x·x uses x twice. And in h·x, where h depends on x, the use of x is only the direct part.
         """
         twins = [edge for edge in self.result.outgoing if edge.source is self.source]
         if len(twins) > 1:
             return f" (use {twins.index(self) + 1})"
-        is_part = self.result is self.result.record.root and len(self.source.incoming) > 1
-        return " (direct)" if is_part else ""
+        return " (direct)" if self.is_partial else ""
 
     @property
     def is_elementwise(self) -> bool:
-        return all(hop.op.elementwise for hop in self._hops)
+        return all(step.op.elementwise for step in self.steps)
 
     @property
     def local(self) -> Formula | None:
@@ -159,7 +213,7 @@ class Edge:
     @cached_property
     def rule(self) -> Formula:
         """The contribution, in terms of the upstream gradient δ."""
-        return self.applied_to(symbol(self.result.record._delta, self.upstream))
+        return self.applied_to(symbol(self._shared.delta, self.upstream))
 
     def applied_to(self, upstream: Formula) -> Formula:
         """The contribution, with ``upstream`` written for the upstream gradient."""
@@ -168,32 +222,24 @@ class Edge:
     @property
     def summed(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
         """The shapes before and after each sum over axes along which an input was broadcast."""
-        shapes = [(np.shape(given), np.shape(part)) for *_, given, part, _ in self._hops]
+        shapes = [(np.shape(step.vjp), np.shape(step.contribution)) for step in self.steps]
         return [(before, after) for before, after in shapes if before != after]
 
     @cached_property
-    @np.errstate(all="ignore")
     def notes(self) -> list[str]:
         """The conventions that this edge relied on."""
-        notes = []
-        for node, position, upstream, given, *_ in self._hops:
-            op: Any = node.op
-            if op.kink and np.any(hits := op.kink.at(*saved_of(node))):
-                count = f" in {np.sum(hits)} of {hits.size} places" if np.size(hits) > 1 else ""
-                notes.append(f"{op.name} has no derivative here{count}: {op.kink.convention}")
-            if op.elementwise and not np.all(upstream):
-                unmasked = op.rules[position](upstream, *saved_of(node))
-                if np.any(np.isnan(unmasked) & (given == 0)):
-                    notes.append(f"where() did not select this {op.name}, so it adds exactly 0")
-        return list(dict.fromkeys(notes))
+        within = self._shared.within
+        steps = [inner for step in self.steps for inner in within.get(step.node, [step])]
+        return list(dict.fromkeys(note for step in steps for note in conventions_of(step)))
 
     @cached_property
-    def _hops(self) -> list[BackwardStep]:
-        """The ops that are folded into this edge, from ``result`` back to ``source``."""
-        hops = [self._heard]
-        while hops[-1][0] is not self.result.node:
-            hops.append(self.result.record._into[hops[-1][0]])
-        return hops[::-1]
+    def steps(self) -> list[BackwardStep]:
+        """A step for each op that is folded into this edge, from ``result`` back to ``source``."""
+        original = self._shared.terms.original
+        steps = [self.last_step]
+        while (node := original(steps[-1].node)) is not self.result.node:
+            steps.append(self._shared.into[node])
+        return steps[::-1]
 
     @cached_property
     def _local(self) -> tuple[Formula | None, Any]:
@@ -205,9 +251,10 @@ class Edge:
         return unrepeated(formula), numbers
 
     def _traced(self, upstream: Formula, seed: Any, summing: bool) -> tuple[Formula, Any]:
-        record = self.result.record
-        tracing = Tracing(record.terms, record.names.array)
-        graph = tracing.gradient([hop[:2] for hop in self._hops], upstream, seed, summing)
+        terms = self._shared.terms
+        tracing = Tracing(terms.of_rule, terms.names.array)
+        chain = [(step.node, step.position) for step in self.steps]
+        graph = tracing.gradient(chain, upstream, seed, summing)
         return tracing.formula(graph), numbers_of(graph)
 
     def __repr__(self) -> str:

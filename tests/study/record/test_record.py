@@ -7,7 +7,7 @@ import pytest
 
 import minigrad as mg
 from minigrad import Value, nn
-from minigrad.engine.collector import collector_paused
+from minigrad.study.record.collector import collector_paused
 from minigrad.study.record.record import Record
 
 
@@ -90,7 +90,7 @@ def test_a_label_beats_a_path_which_beats_a_variable():
     weight, bias = model.parameters()
     bias.label = "b"
     rows = np.arange(8.0).reshape(4, 2)
-    assert names(Record(model(rows).sum())) == ["0.weight", "b", "rows", "linear1", "tanh1", "out"]
+    assert names(Record(model(rows).sum())) == ["0.weight", "b", "rows", "linear0", "tanh1", "out"]
     assert names(Record(weight.sum())) == ["0.weight", "out"]  # the model was not called
 
 
@@ -139,9 +139,9 @@ def test_control_characters_cannot_steer_a_terminal():
     assert names(Record(-Value(1, "a\u202e")))[0] == r"a\u202e"
 
 
-def test_a_result_is_named_after_the_outermost_module_that_is_no_container():
+def test_a_result_is_named_after_the_path_of_the_outermost_module():
     model = nn.Sequential(nn.MLP(1, [2, 1]))
-    assert names(Record(model([1.0]).sum()))[-3:] == ["linear1", "mlp1", "out"]
+    assert names(Record(model([1.0]).sum()))[-3:] == ["mlp0.linear0", "mlp0", "out"]
 
 
 def test_the_collector_comes_back_on_when_two_threads_overlap(monkeypatch):
@@ -164,7 +164,7 @@ def test_the_collector_comes_back_on_when_two_threads_overlap(monkeypatch):
     [
         (lambda x: (3.0,), TypeError, "root must be a Value"),
         (lambda x: (-x, "x"), TypeError, "wrt must be a Value"),
-        (lambda x: (-x, Value(1, "u")), ValueError, "no gradient reaches wrt .'u'."),
+        (lambda x: (-x, Value(1, "u")), ValueError, "u was made after the root. Re-run"),
         (lambda x: (-x, mg.constant(1)), ValueError, "is a constant"),
         (lambda x: (x * np.ones(2),), ValueError, r"starts from a scalar.*entries$"),
     ],

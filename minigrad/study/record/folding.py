@@ -1,0 +1,136 @@
+"""Chooses the nodes that get a name. The others are folded into the formulas that use them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from minigrad import ops
+from minigrad.engine.graph import calls_of, derivative_of, saved_of, sources_of
+from minigrad.engine.value import Value
+from minigrad.naming import modules_of
+from minigrad.ops.op import Op
+from minigrad.study.record.composites import Composite
+from minigrad.study.record.graph import Graph
+
+ROOM = 9  # in one formula, in the units of `_bulk`
+_MOST_TERMS = 64  # of a sum in one formula
+_MOST_VIEWS = 6  # in a row that count as one
+
+
+def is_curve(op: Op) -> bool:
+    """Whether it is a function of single entries with a name of its own, such as tanh."""
+    return op.elementwise and op.is_differentiable and not (op.is_arithmetic or op.is_identity)
+
+
+def leaves_shown(graph: Graph) -> set[Value]:
+    """All leaves but constant scalars, which are written as numbers."""
+    return {
+        node
+        for node, value in graph.values.items()
+        if node.op is None and (node.requires_grad or value.ndim)
+    }
+
+
+def forks(graph: Graph) -> set[Value]:
+    return {node for node, user in graph.user.items() if user is None and node.op is not None}
+
+
+class Folding:
+    """``shown`` gains the forks, the results of modules, and enough to keep formulas short."""
+
+    def __init__(
+        self, graph: Graph, shown: set[Value], composites: Mapping[Value, Composite]
+    ) -> None:
+        self.shown = shown
+        self._composites = composites
+        self._user = _users_outside(graph, composites) if composites else graph.user
+        self._bulks: dict[Any, int] = {}  # of the folded nodes, with all that is folded into them
+        self._sums: dict[Value, list[Any]] = {}  # the terms so far, of each unfinished sum()
+        self._views: dict[Any, int] = {}  # how many views in a row end in a node
+        for node in graph.values:
+            if node.op is not None and node in self._user:
+                self._place(node, node.op)
+
+    def _place(self, node: Value, op: Op) -> None:
+        if self._user[node] is None or derivative_of(node) or (calls_of(node) and modules_of(node)):
+            self.shown.add(node)
+        if node in self._composites:
+            call = self._composites[node]
+            bulk = 2 if call.is_elementwise else 5
+            bulk += self._fit(node, set(call.sources), bulk, call.is_elementwise)
+        elif op is ops.add and (terms := self._terms_of_sum(node)):
+            bulk = self._sum(node, terms)
+        elif op.is_view and self._continues_views(node):
+            bulk = self._bulks[sources_of(node)[0]]
+        else:
+            bulk = _bulk(op, node)
+            bulk += self._fit(node, sources_of(node), bulk, is_curve(op))
+        if node not in self.shown:
+            self._bulks[node] = bulk
+
+    def _fit(self, node: Value, sources: Any, own: int, is_a_curve: bool) -> int:
+        """Name the bulkiest inputs until the rest fit, and return the bulk of the rest."""
+        bulks = self._bulks
+        folded = [source for source in sources if source in bulks]
+        if not folded:
+            return 0
+        folded.sort(key=bulks.__getitem__)
+        total = sum([bulks[source] for source in folded])
+        if total > 1 and is_a_curve:  # a rule repeats the argument, so tanh(w·x + b) ends a formula
+            self.shown.add(node)
+        while folded and own + total > ROOM:
+            total -= bulks[folded[-1]]
+            self.shown.add(folded.pop())
+        return total
+
+    def _continues_views(self, node: Value) -> bool:
+        """A run of reshapes and transposes is one idea, so no name cuts it in two."""
+        source = sources_of(node)[0]
+        before = self._views.get(source, 0) if source in self._bulks else 0
+        self._views[node] = before + 1
+        return 0 < before < _MOST_VIEWS
+
+    def _terms_of_sum(self, node: Value) -> list[Any] | None:
+        """The terms up to this addition, if it is part of a call of Python's sum()."""
+        first, second = sources_of(node)
+        if first is None:
+            start = saved_of(node)[1]
+            return [second] if type(start) in (int, float) and start == 0 else None
+        return [*self._sums.pop(first), second] if first in self._sums else None
+
+    def _sum(self, node: Value, terms: list[Any]) -> int:
+        """A sum stays one formula. If that grows too long, it is the terms that get names."""
+        user = self._user[node]
+        goes_on = user is not None and user.op is ops.add and sources_of(user)[0] is node
+        if goes_on and len(terms) == _MOST_TERMS:
+            self.shown.add(node)
+        if goes_on and node not in self.shown:
+            self._sums[node] = terms
+            return 0
+        folded = [term for term in terms if term in self._bulks]
+        bulk = len(terms) + sum(self._bulks[term] for term in folded)
+        if bulk > ROOM:
+            is_entry = {term: term.op.is_view and self._bulks[term] == 1 for term in folded}
+            self.shown.update(term for term in folded if not is_entry[term])
+        if goes_on:
+            self._sums[node] = [node]
+        return min(bulk, len(terms)) if bulk > ROOM else bulk
+
+
+def _users_outside(graph: Graph, composites: Mapping[Value, Composite]) -> dict[Any, Value | None]:
+    """`Graph.user`, if each composite were one op: gelu(x) uses x once."""
+    hidden = {inner for call in composites.values() for inner in call.inside[:-1]}
+    user: dict[Any, Value | None] = {graph.root: None}
+    for node in graph.values:
+        if node not in hidden:
+            for source in set(composites[node].sources) if node in composites else sources_of(node):
+                user[source] = None if source in user else node
+    return user
+
+
+def _bulk(op: Op, node: Value) -> int:
+    """The room that an op takes in a formula. Two layers never fit into one."""
+    if op.is_arithmetic or op.is_view:
+        return 1
+    if op is ops.identity:
+        return 0 if derivative_of(node) else 1
+    return 2 if op.elementwise or op.reduces or not node.ndim else 5

@@ -1,0 +1,53 @@
+"""The graph behind a root, with the numbers that the forward pass saw."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from minigrad.engine.graph import numbers_of, order_of, saved_of, sources_of
+from minigrad.engine.value import Value
+
+
+class Graph:
+    """The nodes behind ``root``, and who uses them."""
+
+    def __init__(self, root: Value) -> None:
+        self.root = root
+        #: The node that uses each node. None stands for several uses, or for the root's none.
+        self.user: dict[Value, Value | None] = {root: None}
+        #: The nodes whose ``.data`` was changed between two of their uses.
+        self.seen_twice: list[Value] = []
+        values = {root: saved_of(root)[0] if root.op else numbers_of(root)}
+        found = [root]
+        for node in found:
+            saved = saved_of(node)
+            for i, source in enumerate(sources_of(node), 1):
+                if source in values:
+                    self.user[source] = None
+                    if saved[i] is not values[source] and differ(saved[i], values[source]):
+                        self.seen_twice.append(source)
+                elif source is not None:
+                    self.user[source], values[source] = node, saved[i]
+                    found.append(source)
+        found.sort(key=order_of)
+        #: The numbers of each node, oldest node first.
+        self.values: dict[Value, Any] = {node: values[node] for node in found}
+
+    @cached_property
+    def users(self) -> dict[Value, list[Value]]:
+        """The nodes that use each node, oldest first, and once for each use."""
+        users: dict[Value, list[Value]] = {node: [] for node in self.values}
+        for node in self.values:
+            for source in sources_of(node):
+                if source is not None:
+                    users[source].append(node)
+        return users
+
+
+def differ(a: Any, b: Any) -> bool:
+    """Whether these are other numbers. An op may have seen integers as floats, which is none."""
+    a, b = np.asarray(a), np.asarray(b)
+    if a.dtype != b.dtype and not (a.dtype.kind == b.dtype.kind == "f"):
+        a, b = a.astype(np.float32), b.astype(np.float32)
+    return not np.array_equal(a, b, equal_nan=True)

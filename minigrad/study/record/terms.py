@@ -1,0 +1,76 @@
+"""Writes the ops of a graph as formulas, down to the nodes that have a symbol."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad import ops
+from minigrad.engine.graph import saved_of, sources_of
+from minigrad.engine.value import Value
+from minigrad.study.maths.formula import Formula, call, combine, literal
+from minigrad.study.maths.notation import setting, written
+from minigrad.study.record.composites import Composite
+from minigrad.study.record.names import Names
+
+
+class Terms:
+    """The nodes that are ``shown`` are written by name, and the others as their ops."""
+
+    def __init__(
+        self, names: Names, shown: Container[Value], composites: Mapping[Value, Composite]
+    ) -> None:
+        self.names = names
+        self.shown = shown
+        self.composites = composites
+        self._arguments: dict[Value, list[Formula]] = {}
+        self._results = {call.as_node: result for result, call in composites.items()}
+
+    def original(self, node: Value) -> Value:
+        """The node of the graph, for one that stands for a composite. Any other as it is."""
+        return self._results.get(node, node)
+
+    def sources(self, node: Value) -> Sequence[Any]:
+        """The Value that each argument was, as a formula shows them."""
+        return self.composites[node].sources if node in self.composites else sources_of(node)
+
+    def formula_of(self, node: Any) -> Formula:
+        """A node's op, written in variables."""
+        if node in self.composites:
+            return self._call(self.composites[node])
+        parts = self.arguments(node)
+        if node.op is ops.identity:
+            return parts[0]
+        if node.op is ops.add and parts[0] == literal(0):  # how Python's sum() starts
+            return parts[1]
+        if node.op is ops.add and parts[0].kind == "+":  # a long sum is no deep tree
+            return combine("+", *parts[0].parts, parts[1])
+        return written(node.op, parts, np.shape(saved_of(node)[0]))
+
+    def of_rule(self, node: Value) -> list[Formula]:
+        """How a rule's ``(out, *arguments)`` are written."""
+        return [self.term(self.original(node), saved_of(node)[0]), *self.arguments(node)]
+
+    def arguments(self, node: Value) -> list[Formula]:
+        if node not in self._arguments:
+            self._arguments[node] = list(map(self.term, sources_of(node), saved_of(node)[1:]))
+        return self._arguments[node]
+
+    def term(self, node: Value | None, seen: Any) -> Formula:
+        """An argument, of which its op saw these numbers."""
+        if node is not None and node in self.shown:
+            return self.names.symbol(node, seen)
+        if node is None or node.op is None:
+            return setting(seen, self.names.array)
+        return self.formula_of(node)
+
+    def _call(self, composite: Composite) -> Formula:
+        """Tensors go by position, and settings by name."""
+        parts = []
+        terms = self.arguments(composite.as_node)
+        for (name, x), term in zip(composite.arguments.items(), terms, strict=True):
+            by_position = isinstance(x, Value | np.ndarray) or name.startswith("*")
+            parts.append(term if by_position else Formula("keyword", (term,), name))
+        return call(composite.name, *parts, shape=composite.result.shape)
