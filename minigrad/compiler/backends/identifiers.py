@@ -14,9 +14,6 @@ class Identifiers:
         self._taken = {"np", *keyword.kwlist, *dir(builtins)}
         self._counts: Counter[str] = Counter()
 
-    def reserve(self, name: str) -> None:
-        self._taken.add(name)
-
     def new(self, wish: str | None) -> str:
         stem = name = _identifier(wish) if wish else "t"
         while name in self._taken or name == "t" != wish:

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from minigrad.compiler.backends import templates
 from minigrad.compiler.backends.identifiers import Identifiers
-from minigrad.compiler.backends.preamble import Preamble, literal
-from minigrad.compiler.backends.templates import ATOM, Template, Text
+from minigrad.compiler.backends.preamble import Preamble
+from minigrad.compiler.backends.syntax import ATOM, Text, arguments_read, called, literal, written
+from minigrad.compiler.program.expressions import Argument, Expression, expression_of
 from minigrad.compiler.program.graph import Listing, Node
 
 _WIDTH = 64  # of an expression that is worth reading on one line
@@ -27,8 +27,10 @@ class Printer:
         self._text: dict[Node, Text] = {}
         self._body: list[str] = []
         self._phase = ""
-        self._templates = {node: self._template(node) for node in nodes}
-        self._uses = self._count_uses(nodes, results)
+        self._inlined: dict[Node, Expression] = {}  # the other nodes call their op's function
+        self._uses = Counter(results * 2)  # a use by a result or a later phase counts double
+        for node in nodes:
+            self._plan(node)
 
         self.parameters = list(map(self._parameter, inputs))
         for node in nodes:
@@ -50,22 +52,19 @@ class Printer:
 
     # Planning
 
-    def _template(self, node: Node) -> Template:
-        op, count = node.op, len(node.args)
-        if not op.built_in:
-            return templates.call(self._preamble.passed(op.forward, op.name), count)
-        if op.name == "getitem":
-            return templates.subscript(node.args[1:])
-        return templates.inlined(node) or templates.call(self._preamble.printed(op.forward), count)
+    def _plan(self, node: Node) -> None:
+        """Choose how to write a node, and count how often that spells out each operand."""
+        expression = self._expression_of(node)
+        positions = arguments_read(expression) if expression else None
+        read: Any = node.operands
+        if expression and positions is not None:
+            self._inlined[node] = expression
+            read = [node.args[i] for i in positions if type(node.args[i]) is Node]
+        for x in read:
+            self._uses[x] += 1 if x.phase == node.phase else 2
 
-    def _count_uses(self, nodes: list[Node], results: list[Node]) -> Counter[Node]:
-        """How often each node is written out. A use by a result or a later phase counts double."""
-        uses = results * 2
-        for node in nodes:
-            for position, _ in self._templates[node].holes:
-                if type(x := node.args[position]) is Node:
-                    uses += (x,) if x.phase == node.phase else (x, x)
-        return Counter(uses)
+    def _expression_of(self, node: Node) -> Expression | None:
+        return expression_of(node)
 
     # Lines
 
@@ -75,12 +74,12 @@ class Printer:
     def _emit(self, node: Node) -> None:
         """One line for a node, unless it is nameless and short enough to join its only user."""
         text = self._expression(node)
-        if (node.name is None or node.may_join) and self._can_join(node, text[0]):
+        if (node.name is None or node.may_join) and self._can_inline(node, text[0]):
             self._text[node] = text
         else:
             self._line(f"{self._bind(node, node.name)} = {text[0]}", node.phase)
 
-    def _can_join(self, node: Node, text: str) -> bool:
+    def _can_inline(self, node: Node, text: str) -> bool:
         if self._uses[node] == 1 and len(text) <= _WIDTH and not node.is_random:
             return True
         return text.endswith(".T") and text[:-2].isidentifier()  # costs nothing to repeat
@@ -108,8 +107,18 @@ class Printer:
     # Expressions
 
     def _expression(self, node: Node) -> Text:
-        text, binding = self._templates[node].fill(list(map(self._operand, node.args)))
-        return text.replace(", keepdims=False)", ")"), binding  # NumPy's default
+        if node in self._inlined:
+            return self._filled(node, self._inlined[node].result, self._operand)
+        return called(self._callee(node), list(map(self._operand, node.args)))
+
+    def _filled(self, node: Node, term: Any, operand: Callable[[Any], Text]) -> Text:
+        """A term of the node's expression, with the node's arguments in it."""
+        return written(term, lambda x: operand(node.args[x.position] if type(x) is Argument else x))
+
+    def _callee(self, node: Node) -> str:
+        if node.op.built_in:
+            return self._preamble.printed(node.op.forward, node.op.name)
+        return self._preamble.passed(node.op.forward, node.op.name)
 
     def _operand(self, x: Any) -> Text:
         if type(x) is not Node:

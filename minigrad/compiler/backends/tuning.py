@@ -5,30 +5,37 @@ Its results are the same to the last bit.
 
 from __future__ import annotations
 
+import inspect
 import math
+import operator
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.backends.preamble import literal
 from minigrad.compiler.backends.printer import Printer
-from minigrad.compiler.backends.templates import ATOM, ON_NUMBERS, Template, Text
-from minigrad.compiler.program.graph import Listing, Node
+from minigrad.compiler.backends.syntax import ATOM, CONDITIONAL, Text, bracketed, called, literal
+from minigrad.compiler.program.expressions import (
+    OPERATORS,
+    Argument,
+    Expression,
+    Term,
+    expression_of,
+)
+from minigrad.compiler.program.graph import Listing, Node, TensorType
 
 _LARGE = 16_384  # entries: from here on, writing into a spent array saves time
 _MANY_SCALARS = 50
-_ARITHMETIC = {"add", "subtract", "multiply", "divide"}
-_TAKE_NUMBERS = {*_ARITHMETIC, "sigmoid", "relu"}
-_SAME_FOR_FLOATS = {"add", "subtract", "multiply", "negative", *ON_NUMBERS}
-_COMPARISONS = {"less", "less_equal", "greater", "greater_equal"}
+_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv)
+_COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
 _FLOAT64, _BOOL = np.dtype(np.float64), np.dtype(bool)
+_SCALAR = TensorType((), _FLOAT64)
 
 
 class TunedPrinter(Printer):
-    """Three tricks, for three sizes.
+    """Each array is freed after its last use, and there are three tricks, for three sizes.
 
     Where there are many scalars, they are Python floats, which are three times quicker.
     On small arrays a third of the time goes on turning numbers into arrays, so those are ready.
@@ -39,12 +46,22 @@ class TunedPrinter(Printer):
         self._on_floats, self._floats = _python_floats(listing)
         self._ready: dict[Any, str] = {}
         self._readers = Counter(chain(listing.results, *(n.operands for n in listing.nodes)))
+        self._arrays: set[str] = set()  # the variables that hold them
         super().__init__(listing)
+        self._free_arrays()
 
-    def _template(self, node: Node) -> Template:
-        if node.op.name in ON_NUMBERS and node in self._on_floats:
-            return ON_NUMBERS[node.op.name]
-        return super()._template(node)
+    def _expression_of(self, node: Node) -> Expression | None:
+        return self._on_floats.get(node) or super()._expression_of(node)
+
+    def _plan(self, node: Node) -> None:
+        super()._plan(node)
+        if node in self._on_floats and self._on_floats[node].terms[0].function is np.maximum:
+            self._uses.update(node.operands)  # `_on_python_floats` writes it twice
+
+    def _callee(self, node: Node) -> str:
+        """The very function that eager code runs. Ours need no ``errstate`` of their own here."""
+        forward = inspect.unwrap(node.op.forward) if node.op.built_in else node.op.forward
+        return self._preamble.passed(forward, node.op.name)
 
     def _parameter(self, node: Node) -> str:
         name = super()._parameter(node)
@@ -52,41 +69,63 @@ class TunedPrinter(Printer):
             self._body.append(f"{name} = float({name})")
         return name
 
-    def _can_join(self, node: Node, text: str) -> bool:
-        return not (node.fresh and _is_large(node)) and super()._can_join(node, text)
+    def _bind(self, node: Node, wish: str | None) -> str:
+        name = super()._bind(node, wish)
+        if node.op is not None and (node.shape or node.dtype == object):
+            self._arrays.add(name)
+        return name
+
+    def _can_inline(self, node: Node, text: str) -> bool:
+        return not (node.fresh and _is_large(node)) and super()._can_inline(node, text)
 
     def _expression(self, node: Node) -> Text:
         if node in self._on_floats:
-            return self._templates[node].fill(list(map(self._float, node.args)))
-        if node.shape and _takes_arrays(node):
-            return self._on_arrays(node)
+            return self._on_python_floats(node, self._on_floats[node].terms[0])
+        if node in self._inlined and _takes_arrays(node, self._inlined[node]):
+            return self._on_arrays(node, self._inlined[node].terms[-1])
         text = super()._expression(node)
-        return (f"float({text[0]})", ATOM) if node in self._floats else text
+        return called("float", [text]) if node in self._floats else text
 
     def _operand(self, x: Any) -> Text:
         text = super()._operand(x)
         if type(x) is Node and x in self._floats:
-            return f"np.{x.dtype.name}({text[0]})", ATOM
+            return called(f"np.{x.dtype.name}", [text])
+        if type(x) is Node and x in self._on_floats:
+            return called("np.bool_", [text])
         return text
 
-    def _float(self, x: Any) -> Text:
-        if type(x) is Node and x.constant is not None:
+    # Scalars
+
+    def _on_python_floats(self, node: Node, term: Term) -> Text:
+        if term.function in OPERATORS:
+            return self._filled(node, term, self._python_number)
+        args = [self._filled(node, x, self._python_number) for x in term.args]
+        if term.function is np.maximum:
+            x = bracketed(args[0], ATOM)
+            return f"0.0 if {x} <= 0 else {x}", CONDITIONAL
+        condition, chosen, other = (bracketed(x, CONDITIONAL + 1) for x in args)
+        return f"{chosen} if {condition} else {other}", CONDITIONAL
+
+    def _python_number(self, x: Any) -> Text:
+        if type(x) is not Node:
+            return literal(float(x))
+        if x.constant is not None:
             return literal(np.asarray(x.constant).item())
         return super()._operand(x)
 
-    def _on_arrays(self, node: Node) -> Text:
-        args = [
-            self._operand(x) if type(x) is Node and not x.weak else (self._array(x, node), ATOM)
-            for x in node.args
-        ]
-        if node.op.name in _ARITHMETIC and _is_large(node):
-            for x in node.operands:
-                if x.fresh and self._readers[x] == 1 and node.is_like(x):
-                    spent = self._text[x][0]
-                    return f"np.{node.op.name}({args[0][0]}, {args[1][0]}, out={spent})", ATOM
-        template = self._templates[node]  # it may have numbers of its own, as in 1 / (1 + ...)
-        text = re.sub(r"\b\d\b", lambda digit: self._array(int(digit[0]), node), template.text)
-        return template._replace(text=text).fill(args)
+    # Arrays
+
+    def _on_arrays(self, node: Node, term: Term) -> Text:
+        def as_array(x: Any) -> Text:
+            is_array = type(x) is Node and not x.weak
+            return self._operand(x) if is_array else (self._array(x, node), ATOM)
+
+        spent = [x for x in node.operands if x.fresh and self._readers[x] == 1 and node.is_like(x)]
+        if not (spent and _is_large(node)):
+            return self._filled(node, term, as_array)
+        ufunc = OPERATORS[term.function][1] if term.function in OPERATORS else term.function
+        args = [self._filled(node, x, as_array) for x in term.args]
+        return called(f"np.{ufunc.__name__}", [*args, (f"out={self._text[spent[0]][0]}", ATOM)])
 
     def _array(self, number: Any, user: Node) -> str:
         """A Python number as an array of its user's dtype."""
@@ -100,38 +139,67 @@ class TunedPrinter(Printer):
             self._ready[key] = self._operand(np.array(number, user.dtype))[0]
         return self._ready[key]
 
+    def _free_arrays(self) -> None:
+        """Delete each variable after the last line that names it."""
+        last_line = {}
+        for number, line in enumerate([*self._body, *self._returned] if self._arrays else []):
+            for name in re.findall(r"[^ ,:=()\[\].~#-]+", line):
+                if name in self._arrays:
+                    last_line[name] = number
+        dead = defaultdict(list)
+        for name, number in last_line.items():
+            dead[number].append(name)
+        for number, line in enumerate(self._body):
+            if number in dead and line and not line.startswith("#"):
+                self._body[number] = f"{line}; del {', '.join(dead[number])}"
+
 
 def _is_large(node: Node) -> bool:
     return math.prod(node.shape) >= _LARGE
 
 
-def _takes_arrays(node: Node) -> bool:
-    """Whether an op gives the same for an array of its own dtype as for a Python number."""
-    if not node.op.built_in or node.op.name not in _TAKE_NUMBERS or node.dtype.kind != "f":
+def _takes_arrays(node: Node, expression: Expression) -> bool:
+    """Whether it gives the same for an array of its own dtype as for a Python number."""
+    if not node.shape or node.dtype.kind != "f" or not expression.terms:
         return False
-    return all(x.weak or x.dtype in (node.dtype, _BOOL) for x in node.operands)
+    for term in expression.terms:
+        is_ufunc = type(term.function) is np.ufunc and term.function.signature is None
+        if not (is_ufunc or term.function in (*_ARITHMETIC, operator.neg)) or term.keywords:
+            return False
+        if term.function is np.power or term.type.dtype != node.dtype or term.type.weak:
+            return False  # NumPy has shortcuts for a plain exponent, such as 2 or 0.5
+    is_last = expression.result is expression.terms[-1]
+    return is_last and all(x.weak or x.dtype in (node.dtype, _BOOL) for x in node.operands)
 
 
-def _python_floats(listing: Listing) -> tuple[set[Node], set[Node]]:
-    """The nodes that Python's own arithmetic computes, and all that are held as its numbers."""
+def _python_floats(listing: Listing) -> tuple[dict[Node, Expression], set[Node]]:
+    """The nodes that Python's own arithmetic computes, and all that are held as its floats."""
     scalars = [node for node in listing.nodes if not node.shape]
     if len(scalars) < _MANY_SCALARS:
-        return set(), set()
-    computed = set(filter(_is_same_on_floats, scalars))
-    return computed, computed.union(filter(_is_float64, listing.inputs + scalars))
+        return {}, set()
+    computed = {}
+    for node in scalars:
+        expression = expression_of(node, on_entries=True)
+        if expression and len(expression.terms) == 1 and _is_same_on_floats(node, expression):
+            computed[node] = expression
+    return computed, {x for x in listing.inputs + scalars if x.type == _SCALAR}
 
 
-def _is_same_on_floats(node: Node) -> bool:
+def _is_same_on_floats(node: Node, expression: Expression) -> bool:
     """Whether Python's arithmetic gives NumPy's answer here. It raises on 1/0, for one."""
-    name = node.op.name
-    if node.weak or not node.op.built_in:
+    (term,) = expression.terms
+    if node.weak or expression.result is not term or term.keywords:
         return False
-    if any(x.dtype not in (_FLOAT64, _BOOL) for x in node.operands):
+    if any(x.shape or x.dtype not in (_FLOAT64, _BOOL) for x in node.operands):
         return False
-    if name == "divide":
-        return type(node.args[1]) in (int, float) and node.args[1] != 0 and _is_float64(node)
-    return name in _COMPARISONS or (name in _SAME_FOR_FLOATS and _is_float64(node))
-
-
-def _is_float64(node: Node) -> bool:
-    return not node.shape and node.dtype == _FLOAT64 and not node.weak
+    if term.function in _COMPARISONS:
+        return True
+    if node.type != _SCALAR:
+        return False
+    last = term.args[-1]
+    last = node.args[last.position] if type(last) is Argument else last
+    if term.function is operator.truediv:
+        return type(last) in (int, float) and last != 0
+    if term.function is np.maximum:
+        return type(last) is int and last == 0
+    return term.function in (*_ARITHMETIC, operator.neg, np.where)

@@ -7,27 +7,42 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigrad import ops
+from minigrad.ops import shapes
 from minigrad.ops.op import Op
 
-_ARITHMETIC = {"add", "subtract", "multiply", "divide"}
-_MAY_CHANGE_NOTHING = {"identity", "stop_gradient", "cast", "reshape", "broadcast_to"}
-_ALLOCATING = {"matmul", "linear", "sum", "sum_of_rows", "mean", "outer", "scatter"}
-_PYTHONS_NUMBERS = (float, int, bool)
+_MOST_SHARED = 256  # entries of a constant that is looked up, so that equal ones are one node
+
+
+class TensorType(NamedTuple):
+    """All that is known of a tensor before the program runs."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    weak: bool = False  # it is a Python number, which takes the dtype of the array that it meets
+
+    @staticmethod
+    def of(example: Any) -> TensorType:
+        array = example if isinstance(example, np.generic) else np.asarray(example)
+        return TensorType(array.shape, array.dtype, type(example) in (float, int, bool))
+
+    def example(self) -> Any:
+        """Ones for floats, which can be divided by. Else zeros, which are valid indices."""
+        array = np.full(self.shape, self.dtype.kind == "f", self.dtype)
+        return array.item() if self.weak else array[()]
 
 
 class Node:
     """An input, a constant or the result of an op. Arguments are Nodes or literal settings."""
 
     __slots__ = (  # noqa: RUF023
-        "op", "args", "operands", "shape", "dtype", "weak",
+        "op", "args", "operands", "type", "shape", "dtype", "weak",
         "constant", "fresh", "is_random", "name", "may_join", "phase",
     )  # fmt: skip
 
     def __init__(self, example: Any, op: Op | None = None, args: tuple[Any, ...] = ()) -> None:
-        self.weak = type(example) in _PYTHONS_NUMBERS  # and so widens nothing
-        example = example if isinstance(example, np.generic) else np.asarray(example)
-        self.shape: tuple[int, ...] = example.shape
-        self.dtype: np.dtype[Any] = example.dtype
+        self.type = TensorType.of(example)
+        self.shape, self.dtype, self.weak = self.type
         self.define(op, args)
         self.constant: Any = None
         self.fresh = False  # whether it is sure to be a new array, and no view of another
@@ -43,12 +58,7 @@ class Node:
         self.operands: tuple[Node, ...] = args if len(operands) == len(args) else tuple(operands)
 
     def is_like(self, other: Any) -> bool:
-        return (
-            type(other) is Node
-            and self.shape == other.shape
-            and self.dtype == other.dtype
-            and self.weak == other.weak
-        )
+        return type(other) is Node and self.type == other.type
 
 
 class Listing(NamedTuple):
@@ -70,7 +80,7 @@ class Graph:
     def constant(self, data: Any) -> Node:
         node = Node(data)
         node.constant = data
-        if node.weak or data.size > 256:
+        if node.weak or data.size > _MOST_SHARED:
             return node
         return self._known.setdefault((node.shape, node.dtype, data.tobytes()), node)
 
@@ -87,7 +97,7 @@ class Graph:
         elif key in self._known:
             return self._known[key]
         node.phase = self.phase
-        node.fresh = type(out) is np.ndarray and _allocates(op)
+        node.fresh = type(out) is np.ndarray and op.allocates
         self._known[key] = node
         self.nodes.append(node)
         return node
@@ -103,33 +113,31 @@ class Graph:
         return kept[::-1]
 
 
-def _allocates(op: Op) -> bool:
-    if op.elementwise:
-        return op.built_in and op.name not in _MAY_CHANGE_NOTHING
-    return op.built_in and op.name in _ALLOCATING
-
-
 def _simplified(node: Node, op: Op) -> Node | None:
     """An existing node with exactly the numbers of ``node``, if there is one."""
-    if op.name in _ARITHMETIC:
+    if op in (ops.add, ops.subtract, ops.multiply, ops.divide):
         left, right = node.args
         left = _without_copies(left, right, node)
         right = _without_copies(right, left, node)
         if left is not node.args[0] or right is not node.args[1]:
             node.define(op, (left, right))
-    first = node.args[0]
-    same = None
-    if (
-        op.name in _MAY_CHANGE_NOTHING
-        or (op.name == "sum" and node.args[1] == ())
-        or (op.name in ("multiply", "divide", "power") and _is_one(node.args[1]))
-    ):
-        same = first
-    elif op.name == "multiply" and _is_one(first):
-        same = node.args[1]
-    elif op.name in ("transpose", "negative") and first.op is op:
-        same = first.args[0]
+    same = _unchanged_operand(op, *node.args)
     return same if node.is_like(same) else None
+
+
+def _unchanged_operand(op: Op, first: Any, second: Any = None, *_: Any) -> Any:
+    """The node that is the op's result too, provided that the two have one shape and dtype."""
+    if op.is_identity or op is shapes._reshape or op is shapes._broadcast_to:
+        return first
+    if op is shapes._sum and second == ():
+        return first
+    if op in (ops.multiply, ops.divide, ops.power) and _is_one(second):
+        return first
+    if op is ops.multiply and _is_one(first):
+        return second
+    if op in (shapes._transpose, ops.negative) and first.op is op:
+        return first.args[0]
+    return None
 
 
 def _is_one(x: Any) -> bool:
@@ -140,7 +148,7 @@ def _without_copies(x: Any, other: Any, result: Node) -> Any:
     """One number in place of an operand full of it, where the other operand sets the shape."""
     if type(x) is not Node:
         return x
-    if x.op is not None and x.op.name == "broadcast_to" and x.op.built_in:
+    if x.op is shapes._broadcast_to:
         number = x.args[0]
     elif x.constant is not None and result.dtype.kind == "f" and is_uniform(x.constant):
         number = np.asarray(x.constant).item(0)

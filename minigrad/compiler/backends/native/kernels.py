@@ -12,8 +12,8 @@ import numpy as np
 from minigrad.compiler.backends.native import machine
 from minigrad.compiler.backends.native.lowering import kind, scalar_template
 from minigrad.compiler.backends.native.places import Place, Workspace, outside
-from minigrad.compiler.backends.preamble import literal
-from minigrad.compiler.backends.templates import ATOM
+from minigrad.compiler.backends.native.templates import ATOM
+from minigrad.compiler.backends.syntax import literal
 from minigrad.compiler.program.graph import Node
 
 

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.compiler.backends import templates
-from minigrad.compiler.backends.templates import Template
+from minigrad.compiler.backends.native import templates
+from minigrad.compiler.backends.native.templates import Template
 from minigrad.compiler.capture.tracer import StandIn, Tracer
 from minigrad.compiler.program.graph import Listing, Node
 from minigrad.engine.graph import numbers_of
