@@ -1,1 +1,1 @@
-"""Worksheets, and the marking of their answers."""
+"""Exercises: worksheets, and the marking of answers and of backward passes written by hand."""

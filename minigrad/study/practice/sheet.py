@@ -1,0 +1,161 @@
+"""Questions set out as tables beside a picture, with blanks or with the answers."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from minigrad.files import replacing
+from minigrad.study.draw import Picture
+from minigrad.study.explain import layout
+from minigrad.study.explain.layout import Block, Table
+from minigrad.study.explain.steps import notes_on
+from minigrad.study.maths import digits, text
+from minigrad.study.maths.formula import Formula, literal
+from minigrad.study.maths.terminal import for_terminal
+from minigrad.study.practice.answers import BLANK
+from minigrad.study.practice.exercise import Exercise
+from minigrad.study.practice.questions import Question
+
+_DIGITS = 4
+_ACROSS = 6
+_PARTS = {
+    "Forward pass: work out each value.": ("value",),
+    "Backward pass: write each rule, then put in the numbers.": ("local", "gradient"),
+    "Update: take one step of gradient descent.": ("update",),
+}
+_Cell = Formula | str
+
+
+class Sheet:
+    """The tables and the picture of a worksheet, with blanks or with the answers."""
+
+    def __init__(self, exercise: Exercise, blanks: bool) -> None:
+        #: Each has a ``number``, a ``name``, a ``rule`` and an ``answer``.
+        self.questions = exercise.questions
+        self._exercise = exercise
+        self._blanks = blanks
+        self._title = f"{'Worksheet' if blanks else 'Answer key'}: {exercise.subject}"
+
+    @cached_property
+    def picture(self) -> Picture:
+        return Picture(self._exercise.record, title=self._title, blanks=self._blanks)
+
+    def __str__(self) -> str:
+        return for_terminal(self._text())
+
+    __repr__ = __str__
+
+    def _text(self) -> str:
+        return layout.as_text([self._title, *self._blocks], _DIGITS)
+
+    def markdown(self, picture: str | None = None) -> str:
+        """The tables in Markdown, under the image at the address ``picture`` if there is one."""
+        top = text.markdown_text(self._title)
+        top = f"# {top}" if picture is None else f"![{top}]({quote(picture)})"
+        return f"{top}\n\n{layout.as_markdown(self._blocks, _DIGITS)}"
+
+    def latex(self, document: bool = False) -> str:
+        """The tables in LaTeX: for a file that loads amsmath and graphicx, or a ``document``."""
+        body = layout.as_latex([self._title, *self._blocks], _DIGITS)
+        return layout.latex_document(body) if document else body
+
+    def _repr_markdown_(self) -> str:
+        image = base64.b64encode(self.picture._repr_svg_().encode()).decode()
+        tables = layout.as_markdown(self._blocks, _DIGITS)
+        return f'<img src="data:image/svg+xml;base64,{image}">\n\n{tables}'
+
+    def _write(self, path: Path, drafts: ExitStack) -> list[Path]:
+        """Write this sheet and its picture, to take their places when ``drafts`` closes."""
+        kind = path.suffix.lower()
+        if kind == ".txt":
+            drafts.enter_context(replacing(path)).write_text(f"{self._text()}\n", encoding="utf-8")
+            return [path]
+        # The picture's name goes into the file, so it holds nothing that LaTeX would obey.
+        stem = re.sub(r"[^\w-]", lambda sign: f"-{ord(sign[0]):x}", path.stem)
+        image = path.with_name(f"{stem}-picture.{'svg' if kind == '.md' else 'pdf'}")
+        self.picture.save(drafts.enter_context(replacing(image)))
+        content = self.markdown(image.name) if kind == ".md" else self._illustrated(image.name)
+        drafts.enter_context(replacing(path)).write_text(content, encoding="utf-8")
+        return [path, image]
+
+    def _illustrated(self, image: str) -> str:
+        size = r"width=\linewidth,height=0.4\textheight,keepaspectratio"
+        body = rf"\begin{{center}}\includegraphics[{size}]{{{image}}}\end{{center}}" + "\n"
+        return layout.latex_document(body + layout.as_latex(self._blocks, _DIGITS))
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        exercise = self._exercise
+        blocks: list[Block] = [str(exercise.precision)] if self._blanks else []
+        blocks += _tables_of_givens(exercise.givens, exercise.given_digits)
+        for heading, kinds in _PARTS.items():
+            asked = [question for question in self.questions if question.kind in kinds]
+            if asked:
+                rows = [row for question in asked for row in self._rows(question)]
+                blocks += [heading, Table(("no.", "find", "rule", "answer"), rows)]
+        conventions = [edge for edge in exercise.record.edges if edge.notes or not self._blanks]
+        return [*blocks, *notes_on(conventions)]
+
+    def _rows(self, question: Question) -> list[list[_Cell]]:
+        find: _Cell = question.name if question.remark else question.target
+        start: list[_Cell] = [str(question.number), find]
+        rule = question.rule
+        if self._blanks:
+            return [[*start, rule if question.is_stated else BLANK * 3, BLANK]]
+        if not any(f.shape for f in rule.walk()):
+            worked = self._in_numbers(question)
+            if worked.kind != "number" and worked != rule:
+                rule = Formula("equation", (rule, worked))
+        return _spread([*start, rule], question.answer, self._digits_of(question))
+
+    def _in_numbers(self, question: Question) -> Formula:
+        if question.kind != "update":
+            return digits.with_numbers(question.rule, question.answer, _DIGITS)
+        weight = question.variable
+        return digits.update(weight.value, self._exercise.lr, weight.grad, _DIGITS)[0]
+
+    def _digits_of(self, question: Question) -> int:
+        """Four significant digits, or enough for the key to pass its own marking."""
+        precision = self._exercise.precision
+        needed = _DIGITS
+        if question.kind == "update":
+            needed = text.digits_to_tell(question.start, question.answer, _DIGITS)
+        return precision.digits_to_pass(question, needed)
+
+
+def _tables_of_givens(givens: list[Formula], digits: int) -> list[Block]:
+    """The scalars side by side, and then the tensors."""
+    cells: list[_Cell] = [
+        Formula("equation", (f, f.substituted(digits))) for f in givens if not f.shape
+    ]
+    width = min(len(cells), _ACROSS) or 1
+    cells += [""] * (-len(cells) % width)
+    across = [cells[i : i + width] for i in range(0, len(cells), width)]
+    tensors = [row for f in givens if f.shape for row in _spread([f], f.value, digits)]
+    tables = Table(["given", *[""] * (width - 1)], across), Table(("given", "value"), tensors)
+    return [table for table in tables if table.rows]
+
+
+def _spread(start: Sequence[_Cell], value: Any, digits: int) -> list[list[_Cell]]:
+    """A table's row that ends in a value. A tensor too large for one cell goes on below."""
+    if np.ndim(value) > 2:
+        value = np.squeeze(value)
+    if not np.ndim(value) or not np.size(value) or text.is_tiny(value):
+        return [[*start, literal(value, digits)]]
+    rows: list[list[_Cell]] = []
+    for index in np.ndindex(value.shape[:-1]):
+        cell: _Cell = literal(value[index], digits)
+        if value.ndim > 2 or not text.is_tiny(value[index]):
+            entries = ", ".join(text.number(entry, digits) for entry in value[index])
+            cell = f"{list(index)}: [{entries}]" if value.ndim > 2 else f"[{entries}]"
+        rows.append([*([""] * len(start) if rows else start), cell])
+    return rows
