@@ -15,7 +15,6 @@ from minigrad.engine.value import Value
 #: What to print, and the exit status.
 Outcome = tuple[str, int]
 
-_MAX_SHEET = 1_000_000  # characters
 _STDIN = 0  # its file descriptor
 
 
@@ -106,12 +105,13 @@ def _draw(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
 
 
 def _worksheet(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
+    from minigrad.study.practice import filled_sheet
     from minigrad.study.practice.worksheet import worksheet
 
     sheet = worksheet(root, wrt or None, lr=options.lr, every_op=options.every_op)
     if options.check:
-        marks = sheet.check(_read(options.check, _MAX_SHEET))
-        return str(marks), 0 if marks else 1
+        marks = sheet.check(_read(options.check, filled_sheet.MAX_CHARACTERS))
+        return str(marks), 0 if marks.score == 1 else 1
     if options.output:
         said, status = _written(sheet.save(options.output))
         if not (wrt or options.constant):

@@ -86,7 +86,10 @@ def test_a_worksheet_is_filled_in_and_checked(run):
     Path("sheet.md").write_text(sheet, encoding="utf-8")
     assert run(*command, "--check", "sheet.md") == "6 of 6 right.\n"
     assert "has answers" in run(*command, "-o", "sheet.md", status=2)
-    assert "step is 6" in run(*command, "--lr", "1", "--check", "sheet.md", status=1)
+    assert "other numbers for α" in run(*command, "--lr", "1", "--check", "sheet.md", status=2)
+    for last, report in ("0.5", "step is 6"), ("", "Not answered: 6"), ("?", "not read"):
+        Path("sheet.md").write_text(sheet.replace("0.5 - 0.9 = -0.4", last), encoding="utf-8")
+        assert report in run(*command, "--check", "sheet.md", status=1)
     assert "−0.4" in run(*command, "--key")
 
 
