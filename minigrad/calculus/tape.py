@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from minigrad import ops
 from minigrad.calculus.forward_pass import plain_result
-from minigrad.engine.graph import wrap
+from minigrad.engine.graph import numbers_of, wrap
 from minigrad.engine.interpreters import tracing
 from minigrad.engine.tracer import Tracer
 from minigrad.engine.value import Value
@@ -17,10 +18,13 @@ from minigrad.ops.batching import BatchedCall, run_batched
 from minigrad.ops.op import Op, Tensor, as_tensor
 from minigrad.ops.shapes import _cast
 
+_CHANGEABLE = frozenset((np.ndarray, list, tuple))
+
 
 class _Entry(NamedTuple):
     op: Op
     args: tuple[Any, ...]
+    mapped: tuple[bool, ...]
     result: Value
 
 
@@ -42,10 +46,12 @@ class Tape(Tracer):
     # What the engine tells a tracer
 
     def interpret(self, run: Callable[..., Value], op: Op, args: tuple[Any, ...]) -> Value:
-        args = tuple([self._steady(op, i, x) for i, x in enumerate(args)])
+        if not _CHANGEABLE.isdisjoint(map(type, args)):
+            args = tuple([self._steady(op, i, x) for i, x in enumerate(args)])
         result = run(op, args)
-        if op.is_random or any(map(self.is_mapped, args)):
-            self._add(op, args, result)
+        mapped = tuple([isinstance(x, Value) and x in self.mapped for x in args])
+        if op.is_random or True in mapped:
+            self._add(_Entry(op, args, mapped, result))
         return result
 
     def check_readable(self, value: Value, how: str) -> None:
@@ -58,9 +64,10 @@ class Tape(Tracer):
         super().check_readable(value, how)
 
     def assign(self, target: Value, new: Tensor) -> bool:
-        if self.is_mapped(new) or self.is_mapped(target):
+        was_used = any(x is target for entry in self._entries for x in entry.args)
+        if was_used or self.is_mapped(new) or self.is_mapped(target):
             raise TypeError(
-                "under vmap, each row would update this Value in its own way. Batch norm does "
+                "under vmap, each row would update this Value in its turn. Batch norm does "
                 "that in training: call model.eval() first."
             )
         return super().assign(target, new)
@@ -68,7 +75,7 @@ class Tape(Tracer):
     def copied(self, source: Value, leaf: Value, numbers: Any) -> None:
         super().copied(source, leaf, numbers)
         if source in self.mapped:
-            self._add(_cast, (source, numbers.dtype.name), leaf)
+            self._add(_Entry(_cast, (source, numbers.dtype.name), (True, False), leaf))
 
     def as_value(self, plain: Any) -> Tensor:
         seen = super().as_value(plain)
@@ -86,9 +93,9 @@ class Tape(Tracer):
             return tensor if isinstance(tensor, Value) else tensor.tolist()
         return x
 
-    def _add(self, op: Op, args: tuple[Any, ...], result: Value) -> None:
-        self._entries.append(_Entry(op, args, result))
-        self.mapped.add(result)
+    def _add(self, entry: _Entry) -> None:
+        self._entries.append(entry)
+        self.mapped.add(entry.result)
 
     # The replay
 
@@ -99,7 +106,7 @@ class Tape(Tracer):
         plan = []
         for entry in reversed(self._entries):
             if entry.result in needed:
-                last = [x for x in entry.args if self.is_mapped(x) and x not in needed]
+                last = [x for x in compress(entry.args, entry.mapped) if x not in needed]
                 needed.update(last)
                 plan.append((entry, last))
         return plan[::-1]
@@ -115,14 +122,24 @@ class Tape(Tracer):
 
     def replay(self, inputs: list[Value], rows: int) -> list[Tensor]:
         """The outputs for ``inputs`` in place of the examples. All have their rows along axis 0."""
-        batches: dict[Value, Tensor] = dict(zip(self.examples, inputs, strict=True))
-        for (op, args, result), last in self._plan:
-            mapped = tuple(map(self.is_mapped, args))
-            given = [batches[x] if m else x for x, m in zip(args, mapped, strict=True)]
-            batches[result] = run_batched(BatchedCall(op, given, mapped, rows, result.shape))
+        needs_graph = any(isinstance(y, Value) and y.requires_grad for y in self.outputs)
+        read = (
+            _itself if needs_graph or self.outer is not None else numbers_of
+        )  # arrays are quicker
+        batches = {x: read(batch) for x, batch in zip(self.examples, inputs, strict=True)}
+        for (op, args, mapped, result), last in self._plan:
+            given = [batches[x] if m else read(x) for x, m in zip(args, mapped, strict=True)]
+            batch = run_batched(BatchedCall(op, given, mapped, rows, result.shape))
+            batches[result] = (
+                batch if batch.dtype == result.dtype else ops.astype(batch, result.dtype)
+            )
             for x in last:
                 batches.pop(x, None)
         return [
-            batches[y] if self.is_mapped(y) else ops.broadcast_to(y, (rows, *np.shape(y)))
+            batches[y] if self.is_mapped(y) else ops.broadcast_to(read(y), (rows, *np.shape(y)))
             for y in self.outputs
         ]
+
+
+def _itself(x: Any) -> Any:
+    return x
