@@ -1,7 +1,7 @@
 """Writing a file so that a crash leaves the old one whole."""
 
 import os
-import tempfile
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,12 +23,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise PermissionError(f"cannot write to {path}: it is read-only")
     target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because only a rename within one file system is atomic.
-    with tempfile.TemporaryDirectory(prefix=".minigrad-", dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        draft.touch()
+    # Not by `tempfile`, whose files are private: a new file gets the folder's usual permissions.
+    draft = target.with_name(f".minigrad-{secrets.token_hex(8)}{target.suffix}")
+    draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+    try:
         mode = (target if target.exists() else draft).stat().st_mode
         yield draft
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
         draft.chmod(mode)  # the writer may have put a private file of its own there
         draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -16,10 +16,10 @@ from minigrad.engine.updates import as_input
 from minigrad.engine.value import Value
 from minigrad.nn import activations
 from minigrad.nn.activations import Activation
-from minigrad.nn.columns import in_order
+from minigrad.nn.columns import Columns, columns_of
 from minigrad.nn.init import Seed, generator
 from minigrad.nn.linear import MLP
-from minigrad.nn.module import Module
+from minigrad.nn.module import Module, evaluating
 from minigrad.ops.losses import paired
 from minigrad.ops.op import Tensor, as_tensor
 from minigrad.optim import SGD
@@ -127,10 +127,10 @@ class FeedForwardNetwork(MLP):
 
     def loss(self, X: Any, y: Any) -> Value:
         """The mean over these rows of E = ½Σ(o − t)², as a Value to draw or explain."""
-        o = self(self._rows(X))
+        o = self(self._rows(self._known_columns().inputs(X)))
         if not o.size:
             raise ValueError("X is empty, so there is no mean error")
-        y = in_order(y, self._column_names.get("y"))
+        y = self._known_columns().targets(y)
         o, t = paired(o, as_input(y, o.dtype))
         if not isinstance(y, Value):
             t.named("t")
@@ -139,17 +139,19 @@ class FeedForwardNetwork(MLP):
 
     def predict(self, X: Any) -> np.ndarray[Any, Any]:
         """The outputs, as an array with one row for each row of ``X``."""
-        X = in_order(self._rows(X), self._column_names.get("X"))
+        X = self._rows(self._known_columns().inputs(X))
         if type(X) is not np.ndarray:
             X = numbers_of(as_input(X, self.layers[0].weight.dtype))
-        if X.ndim < 2 or len(X) <= _AT_ONCE:
-            return np.array(numbers_of(self(X)))
-        starts = range(0, len(X), _AT_ONCE)
-        return np.concatenate([numbers_of(self(X[i : i + _AT_ONCE])) for i in starts])
+        # An activation may be a layer with modes, such as dropout.
+        with evaluating(self.activation.modules() if isinstance(self.activation, Module) else []):
+            if X.ndim < 2 or len(X) <= _AT_ONCE:
+                return np.array(numbers_of(self(X)))
+            starts = range(0, len(X), _AT_ONCE)
+            return np.concatenate([numbers_of(self(X[i : i + _AT_ONCE])) for i in starts])
 
     def evaluate(self, X: Any, y: Any) -> float:
         """The sum of the squared errors."""
-        outputs, y = self.predict(X), in_order(y, self._column_names.get("y"))
+        outputs, y = self.predict(X), self._known_columns().targets(y)
         o, t = paired(outputs, numbers_of(as_input(y, outputs.dtype)))
         error = o - t
         return float(np.vdot(error, error))
@@ -176,17 +178,26 @@ class FeedForwardNetwork(MLP):
         options.setdefault("loss", _half_squared_error)
         options.setdefault("seed", self.rng)
         X, inputs = self._rows(X), self.layers[0].in_features
-        if len(shape := as_tensor(X).shape) != 2 and 0 not in shape:
+        shape = as_tensor(X).shape
+        if len(shape) != 2 and 0 not in shape:
             raise ValueError(f"X must have rows of {inputs} inputs, not shape {shape}")
         history = fit(self, X, y, batch_size=batch_size, epochs=epochs, lr=lr, **options)
         if squared:
             history.quantity = "sum of squared errors"
         return history
 
+    def _first_layer(self) -> Any:
+        return self.layers[0] if type(self).forward is FeedForwardNetwork.forward else None
+
+    def _known_columns(self) -> Columns:
+        return columns_of(self) or Columns()
+
     def _rows(self, X: Any) -> Any:
         """For a network with one input, a flat list is a column."""
         if self.layers[0].in_features > 1 or hasattr(X, "columns"):
             return X
+        if hasattr(X, "to_frame"):  # a Series keeps its name
+            return X.to_frame()
         X = as_tensor(X)
         return X[:, None] if X.ndim == 1 else X
 

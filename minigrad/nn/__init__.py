@@ -28,13 +28,17 @@ from minigrad.nn.losses import (
     L1Loss,
     MSELoss,
 )
-from minigrad.nn.module import Module, ModuleDict, ModuleList, Parameter, Sequential
+from minigrad.nn.module import Module, ModuleDict, ModuleList, Parameter
 from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
+from minigrad.nn.recurrent import GRU, LSTM, GRUCell, LSTMCell
+from minigrad.nn.sequential import Sequential
+from minigrad.nn.stateless import functional_call
 
 # fmt: off
 __all__ = [
     "Module", "Parameter", "ModuleList", "ModuleDict", "Sequential", "init", "utils", "manual_seed",
-    "Linear", "MLP",
+    "functional_call",
+    "Linear", "MLP", "LSTM", "LSTMCell", "GRU", "GRUCell",
     "Identity", "Sigmoid", "Tanh", "ReLU", "LeakyReLU", "ELU", "GELU", "SiLU", "Softplus",
     "Softmax", "LogSoftmax",
     "Conv2d", "MaxPool2d", "AvgPool2d", "Flatten", "Embedding", "Dropout", "MultiheadAttention",

@@ -30,6 +30,8 @@ class MultiheadAttention(Module):
            [0.5, 0.5]])
     """
 
+    has_modes = True
+
     def __init__(
         self,
         embed_dim: int,
@@ -88,9 +90,9 @@ class MultiheadAttention(Module):
         return moveaxis(reshape(projected, by_head), time, -2)
 
     def _check(self, time: int, query: Any, key: Any, value: Any) -> None:
-        timeless = {shape[:time] + shape[time + 1 :] for shape in (query, key)}
         fits = len(query) in (2, 3) and query[-1] == self.embed_dim
-        if not fits or key != value or len(timeless) > 1:
+        differ_in_time_alone = query[:time] == key[:time] and query[time + 1 :] == key[time + 1 :]
+        if not (fits and differ_in_time_alone and key == value):
             axes = "batch, time" if self.batch_first else "time, batch"
             raise ValueError(
                 f"query, key and value have shape ({axes}, {self.embed_dim}) or (time, "

@@ -1,5 +1,6 @@
-"""How a module finds what it holds, and how saved numbers are matched to that."""
+"""How a module finds what it holds: in attributes, and in the containers that they hold."""
 
+import dataclasses
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from types import SimpleNamespace
@@ -7,13 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from minigrad.engine.graph import numbers_of
-from minigrad.engine.numbers import as_floats
-from minigrad.engine.updates import refuse_to_load
 from minigrad.engine.value import Value
 
 T = TypeVar("T")
-_PLAIN = (int, float, str)
+PLAIN = (int, float, str, type(None))
 
 
 def walk(
@@ -24,20 +22,37 @@ def walk(
     if isinstance(item, Value) or (above and isinstance(item, closed)):
         return
     above = (*above, id(item))
-    for key, member in _members(item):
-        if not isinstance(member, _PLAIN) and id(member) not in above:  # no link back to a holder
-            yield from walk(member, closed, f"{path}.{key}" if path else str(key), above)
+    for key, member in members(item) or ():
+        if not isinstance(member, PLAIN) and id(member) not in above:  # no link back to a holder
+            yield from walk(member, closed, joined(path, key), above)
 
 
-def _members(item: Any) -> Iterable[tuple[Any, Any]]:
+def members(item: Any) -> Iterable[tuple[Any, Any]] | None:
+    """What a container holds, by name or position. None for anything that is no container."""
     kind = type(item)
-    if hasattr(kind, "parameters") or hasattr(kind, "__dataclass_fields__"):
+    if hasattr(kind, "parameters") or kind is SimpleNamespace:
         return getattr(item, "__dict__", {}).items()  # a module, or a class like micrograd's
-    if isinstance(item, (list, tuple, deque)):
+    if isinstance(item, list | tuple | deque):
         return enumerate(item)
     if isinstance(item, dict):
         return item.items()
-    return vars(item).items() if kind is SimpleNamespace else ()
+    if dataclasses.is_dataclass(kind):
+        fields = {field.name: getattr(item, field.name, None) for field in dataclasses.fields(item)}
+        return (fields | getattr(item, "__dict__", {})).items()
+    if isinstance(item, Mapping) and isinstance(getattr(item, "data", None), dict):
+        return item.items()  # a UserDict. Other mappings may load or compute what they give.
+    if isinstance(item, np.ndarray):
+        return enumerate(item.flat) if item.dtype == object else ()
+    return None
+
+
+def joined(path: str, key: Any) -> str:
+    return f"{path}.{key}" if path else str(key)
+
+
+def find(holder: Any, kind: type[T]) -> list[tuple[str, T]]:
+    """Each ``kind`` of thing within, under each of its dotted paths."""
+    return [(path, item) for path, item in walk(holder) if isinstance(item, kind)]
 
 
 def once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
@@ -46,40 +61,3 @@ def once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
     for name, item in named:
         first.setdefault(id(item), (name, item))
     return list(first.values())
-
-
-def copied(state: Mapping[str, Value]) -> dict[str, np.ndarray[Any, Any]]:
-    """The numbers of these Values, as arrays in C order, which is all that safetensors writes."""
-    return {name: np.array(numbers_of(value), order="C") for name, value in state.items()}
-
-
-def matched(
-    state: Mapping[str, Value], given: Mapping[str, Any], strict: bool = True
-) -> dict[Value, Any]:
-    """The new numbers for each Value in ``state``, or an error that lists all that does not fit."""
-    new: dict[Value, Any] = {}
-    problems = []
-    for name, value in state.items():
-        if name not in given:
-            continue
-        source = given[name]
-        refuse_to_load(source)
-        numbers = numbers_of(source) if isinstance(source, Value) else as_floats(source)
-        with np.errstate(over="ignore"):
-            cast = numbers.astype(value.dtype)
-        if cast.shape != value.shape:
-            problems.append(f"{name} has shape {cast.shape}, but {value.shape} is needed")
-        elif np.any(np.isinf(cast) != np.isinf(numbers)):
-            problems.append(f"{name} has numbers too large for {value.dtype}")
-        elif value in new and not np.array_equal(new[value], cast, equal_nan=True):
-            problems.append(f"{name} is shared, but is given different numbers under its names")
-        new[value] = cast
-    if strict:
-        problems += [f"{name} is missing" for name, value in state.items() if value not in new]
-        problems += [f"{name} is not expected" for name in given if name not in state]
-    elif not new:
-        problems.append(f"no name matches: got {list(given)[:2]}..., but need {list(state)[:2]}...")
-    if problems:
-        more = f"; and {len(problems) - 8} more" if len(problems) > 8 else ""
-        raise ValueError(f"nothing was loaded: {'; '.join(problems[:8])}{more}")
-    return new

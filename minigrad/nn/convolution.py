@@ -9,7 +9,7 @@ from minigrad.engine.updates import as_input
 from minigrad.engine.value import Value
 from minigrad.nn import init
 from minigrad.nn.checks import count
-from minigrad.nn.module import Module
+from minigrad.nn.module import Module, unusual_settings
 from minigrad.ops.convolution import border_for, conv2d
 from minigrad.ops.op import Tensor, as_tensor
 from minigrad.ops.pooling import avg_pool2d, max_pool2d, pooling_window
@@ -54,16 +54,16 @@ class Conv2d(Module):
         self.weight = init.default((out_channels, *kernel), fan_in, dtype, rng)
         self.bias: Any = init.default((out_channels,), fan_in, dtype, rng) if bias else None
 
-    def forward(self, x: Tensor) -> Value:
+    def forward(self, input: Tensor) -> Value:
         settings = self.stride, self.padding, self.dilation, self.groups
-        out: Value = conv2d(as_input(x, self.weight.dtype), self.weight, self.bias, *settings)
+        out: Value = conv2d(as_input(input, self.weight.dtype), self.weight, self.bias, *settings)
         return out
 
     def extra_repr(self) -> str:
         usual = {"stride": (1, 1), "padding": (0, 0), "dilation": (1, 1), "groups": 1}
-        unusual = [f"{k}={getattr(self, k)!r}" for k, v in usual.items() if getattr(self, k) != v]
         sizes = f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}"
-        return ", ".join([sizes, *unusual, *(["bias=False"] if self.bias is None else [])])
+        bias = ", bias=False" if self.bias is None else ""
+        return ", ".join([sizes, *unusual_settings(self, usual)]) + bias
 
 
 class _Pool(Module):
@@ -89,8 +89,8 @@ class MaxPool2d(_Pool):
         super().__init__(kernel_size, stride, padding)
         self.dilation = pair(dilation, "dilation")
 
-    def forward(self, x: Tensor) -> Tensor:
-        return max_pool2d(x, self.kernel_size, self.stride, self.padding, self.dilation)
+    def forward(self, input: Tensor) -> Tensor:
+        return max_pool2d(input, self.kernel_size, self.stride, self.padding, self.dilation)
 
     def extra_repr(self) -> str:
         dilation = "" if self.dilation == (1, 1) else f", dilation={self.dilation}"
@@ -104,8 +104,8 @@ class AvgPool2d(_Pool):
     array([[[2.5]]])
     """
 
-    def forward(self, x: Tensor) -> Tensor:
-        return avg_pool2d(x, self.kernel_size, self.stride, self.padding)
+    def forward(self, input: Tensor) -> Tensor:
+        return avg_pool2d(input, self.kernel_size, self.stride, self.padding)
 
 
 class Flatten(Module):
@@ -118,8 +118,8 @@ class Flatten(Module):
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         self.start_dim, self.end_dim = start_dim, end_dim
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = as_tensor(x)
+    def forward(self, input: Tensor) -> Tensor:
+        x = as_tensor(input)
         first, last = (normalize_axis_index(i, x.ndim) for i in (self.start_dim, self.end_dim))
         if first > last:
             raise ValueError(f"in shape {x.shape}, start_dim {first} comes after end_dim {last}")

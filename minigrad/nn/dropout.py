@@ -13,12 +13,14 @@ class Dropout(Module):
     array([2., 2., 2., 0.])
     """
 
+    has_modes = True
+
     def __init__(self, p: float = 0.5, *, rng: init.Seed = None) -> None:
         self.p = probability(p)
         self.rng = init.own_generator(rng)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return dropout(x, self.p, self.training, rng=self.rng)
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p, self.training, rng=self.rng)
 
     def extra_repr(self) -> str:
         return f"p={self.p}"

@@ -34,8 +34,8 @@ class Embedding(Module):
             rows[padding_idx] = 0
         self.weight = Value(rows, dtype=dtype)
 
-    def forward(self, indices: Tensor) -> Value:
-        out: Value = embedding(indices, self.weight, self.padding_idx)
+    def forward(self, input: Tensor) -> Value:
+        out: Value = embedding(input, self.weight, self.padding_idx)
         return out
 
     def extra_repr(self) -> str:

@@ -53,10 +53,12 @@ class Linear(Module):
             if self.bias is not None:
                 self.bias.data = rng.normal(size=outputs) if init == "normal" else 0
 
-    def forward(self, x: Tensor) -> Value:
-        if type(x) is not Value:
-            x = as_input(x, self.weight.dtype)
-        out: Value = linear(x, self.weight, self.bias)
+    def forward(self, input: Tensor) -> Value:
+        if type(input) is not Value:
+            if self._columns is not None:  # forward() may have been called directly
+                input = self._columns.inputs(input)
+            input = as_input(input, self.weight.dtype)
+        out: Value = linear(input, self.weight, self.bias)
         return out
 
     def extra_repr(self) -> str:
@@ -100,6 +102,9 @@ class MLP(Module):
             x = activation(layer(x))
         out: Value = self.layers[-1](x)
         return out
+
+    def _first_layer(self) -> Any:
+        return self.layers[0] if type(self).forward is MLP.forward else None
 
     def extra_repr(self) -> str:
         return "" if isinstance(self.activation, Module) else f"activation={self.activation!r}"

@@ -9,7 +9,7 @@ from minigrad.nn.module import Module
 from minigrad.ops.op import Tensor
 
 
-class _Loss(Module):
+class Loss(Module):
     def __init__(self, reduction: str = "mean") -> None:
         self.reduction = reduction
 
@@ -26,7 +26,7 @@ class _Loss(Module):
         return ", ".join(f"{k}={v!r}" for k, v in settings if type(v) in (str, int, float))
 
 
-class MSELoss(_Loss):
+class MSELoss(Loss):
     """`mg.mse_loss`: the squared error.
 
     >>> print(mg.nn.MSELoss()(Value([1, 2]), [1, 6]).data)
@@ -37,7 +37,7 @@ class MSELoss(_Loss):
         return ops.mse_loss(input, target, self.reduction)
 
 
-class L1Loss(_Loss):
+class L1Loss(Loss):
     """`mg.l1_loss`: the absolute error.
 
     >>> print(mg.nn.L1Loss()(Value([1, 2]), [1, 6]).data)
@@ -48,7 +48,7 @@ class L1Loss(_Loss):
         return ops.l1_loss(input, target, self.reduction)
 
 
-class HuberLoss(_Loss):
+class HuberLoss(Loss):
     """`mg.huber_loss`: squared for small errors, absolute for large ones.
 
     >>> print(mg.nn.HuberLoss()(Value([1, 2]), [1, 6]).data)
@@ -62,7 +62,7 @@ class HuberLoss(_Loss):
         return ops.huber_loss(input, target, self.reduction, self.delta)
 
 
-class HingeLoss(_Loss):
+class HingeLoss(Loss):
     """`mg.hinge_loss`, for targets of −1 and 1.
 
     >>> print(mg.nn.HingeLoss()(Value([2, 0.5]), [1, -1]).data)
@@ -76,7 +76,7 @@ class HingeLoss(_Loss):
         return ops.hinge_loss(input, target, self.reduction, self.margin)
 
 
-class CrossEntropyLoss(_Loss):
+class CrossEntropyLoss(Loss):
     """`mg.cross_entropy`, for raw scores and class labels.
 
     >>> print(f"{mg.nn.CrossEntropyLoss()(Value([[0, 0]]), [1]):.4f}")
@@ -110,7 +110,7 @@ class CrossEntropyLoss(_Loss):
         )
 
 
-class BCEWithLogitsLoss(_Loss):
+class BCEWithLogitsLoss(Loss):
     """`mg.binary_cross_entropy_with_logits`, for raw scores and targets from 0 to 1.
 
     >>> print(f"{mg.nn.BCEWithLogitsLoss()(Value([0]), [1]):.4f}")

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import functools
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
-from itertools import count
-from typing import Any, Self, TypeVar
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from minigrad.engine import graph
-from minigrad.engine.graph import calls_of, is_leaf, now, numbers_of, wrap
+from minigrad.engine.graph import clear_grad, now, wrap
+from minigrad.engine.kinds import mark_constant
+from minigrad.engine.numbers import as_floats
 from minigrad.engine.tracer import tracer
 from minigrad.engine.updates import assign
 from minigrad.engine.value import Value
 from minigrad.engine.watched import Watched
-from minigrad.nn.columns import in_order
-from minigrad.nn.contents import copied, matched, once, walk
+from minigrad.nn import hidden, results
+from minigrad.nn.columns import Columns, columns_of
+from minigrad.nn.contents import find, once, walk
+from minigrad.nn.results import is_parameter, is_result
+from minigrad.nn.state import (
+    PassedOver,
+    StateDict,
+    buffer_places,
+    converted,
+    copied,
+    prepare_load,
+    saved_values,
+)
+from minigrad.nn.summary import Summary
 from minigrad.ops.op import mark_call
-
-T = TypeVar("T")
 
 #: PyTorch needs classes of its own for these. Here any Value, list or dict in a module is found.
 Parameter, ModuleList, ModuleDict = Value, list, dict
@@ -38,9 +50,17 @@ class Module(Watched):
     """
 
     training = True
+    #: True of our layers that act differently after `eval`
+    has_modes: ClassVar[bool] = False
     _buffers: tuple[str, ...] = ()
-    #: The column names under "X" and "y", if `fit` was given DataFrames.
-    _column_names: Mapping[str, tuple[str, ...]] = {}
+    _columns: Columns | None = None  # set by `fit`, if it was given tables
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "__init__" in vars(cls) and not cls.__module__.startswith("minigrad."):
+            cls.__init__ = _checked_afterwards(cls.__init__)  # type: ignore[method-assign]
+
+    # Calling it
 
     def forward(self, *args: Any, **keywords: Any) -> Any:
         """What a call of this module computes."""
@@ -49,57 +69,72 @@ class Module(Watched):
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         if (active := tracer.get()) is not None:
             active.watch(self)
-        if self._column_names and args:
-            args = (in_order(args[0], self._column_names.get("X")), *args[1:])
+        if self._columns is not None:
+            args, keywords = self._columns.arguments(args, keywords)
         began = now()
-        result = self.forward(*args, **keywords)
+        try:
+            result = self.forward(*args, **keywords)
+        except (ValueError, IndexError) as error:
+            _name_the_layer(error, self)
+            raise
         # A picture uses this note to fold all that the call made into one box.
         mark_call(result[0] if type(result) is tuple and result else result, self, began)
         return result
 
+    def _first_layer(self) -> Any:
+        """The layer that is sure to get this module's input as it came, if there is one."""
+        return None
+
+    # Giving it attributes
+
     def register_buffer(self, name: str, data: Any) -> None:
-        """Keep a constant in the attribute ``name``: it is saved with the model but not trained."""
+        """Keep numbers in the attribute ``name`` that are saved with the model but not trained."""
         if name not in self._buffers:
             self._buffers = (*self._buffers, name)
         setattr(self, name, data)
 
-    def __setattr__(self, name: str, data: Any) -> None:
-        if name in self._buffers and data is not None and not isinstance(data, Value):
-            constant = Value(data, requires_grad=False)
-            # A mask stays boolean: as 0 and 1 it would be added to attention scores.
-            data = wrap(numbers_of(constant) != 0) if np.asarray(data).dtype == bool else constant
-        old = self.__dict__.get(name)
-        is_parameter = isinstance(old, Value) and is_leaf(old) and old.requires_grad
-        if is_parameter and data is not None and not isinstance(data, Value | Module):
-            raise TypeError(f"{name} is a parameter: set {name}.data, or assign a Value")
-        super().__setattr__(name, data)
+    def __setattr__(self, name: str, new: Any) -> None:
+        if name == "requires_grad":
+            raise AttributeError("to freeze or thaw a module, call its requires_grad_(...)")
+        if name in self._buffers:
+            new = self._as_buffer(new)
+        elif is_parameter(self.__dict__.get(name)):
+            if is_result(new):
+                raise results.in_place_of_parameter(name)
+            if not isinstance(new, Value | Module | None):
+                raise TypeError(f"{name} is a parameter: set {name}.data, or assign a Value")
+        elif isinstance(new, Value):
+            results.refuse_tied_view(name, new)
+        super().__setattr__(name, new)
+
+    def _as_buffer(self, data: Any) -> Value | None:
+        if isinstance(data, Value):
+            return data.detach() if is_parameter(data) and data.requires_grad else data
+        if data is None:
+            return None
+        numbers = as_floats(data)
+        kind = np.asarray(data).dtype.kind
+        if kind == "b":  # a mask of 0 and 1 would be added to attention scores
+            numbers = numbers != 0
+        elif kind in "iu" and isinstance(data, np.ndarray):  # indices
+            numbers = data.astype(np.int64)[()]
+        elif not hasattr(data, "dtype") and self._is_float32():  # a list must not widen the model
+            numbers = as_floats(numbers, np.float32)
+        buffer = wrap(numbers)
+        mark_constant(buffer)
+        return buffer
+
+    def _is_float32(self) -> bool:
+        return {p.dtype.name for _, p in self.named_parameters()} == {"float32"}
 
     # What it holds
 
-    def _find(self, kind: type[T]) -> list[tuple[str, T]]:
-        """Each ``kind`` of thing within, under each of its dotted paths."""
-        return [(path, item) for path, item in walk(self) if isinstance(item, kind)]
-
-    def _values_within(self, buffers: bool) -> list[tuple[str, Value]]:
-        """The buffers or the other Values within, each once."""
-        found = list(walk(self))
-        modules = [item for _, item in found if isinstance(item, Module)]
-        held = {id(getattr(m, name, None)) for m in modules for name in m._buffers}
-        return once((p, v) for p, v in found if isinstance(v, Value) and (id(v) in held) == buffers)
-
-    def _state(self) -> dict[str, Value]:
-        """Parameters and buffers by path. One that is shared is there under each of its paths."""
-        state: dict[str, Value] = {}
-        buffers = set(self.buffers())
-        for path, value in self._find(Value):
-            saved = is_leaf(value) or value in buffers
-            if saved and state.setdefault(path, value) is not value:
-                raise ValueError(f"two Values in this model are both named {path!r}")
-        return state
+    def _find(self, kind: type[Any]) -> list[tuple[str, Any]]:
+        return find(self, kind)
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module, under the name "", and all those within it, each once."""
-        return once(self._find(Module))
+        return once(find(self, Module))
 
     def modules(self) -> list[Module]:
         """This module and all those within it, each once."""
@@ -116,29 +151,30 @@ class Module(Watched):
 
     def named_buffers(self) -> list[tuple[str, Value]]:
         """What `register_buffer` was given, here and in the modules within, with its paths."""
-        return self._values_within(buffers=True)
+        named = [(path, getattr(holder, name, None)) for path, holder, name in buffer_places(self)]
+        return once((path, buffer) for path, buffer in named if buffer is not None)
 
     def buffers(self) -> list[Value]:
-        """The Values that are saved but not trained."""
+        """The Values that `register_buffer` keeps."""
         return [value for _, value in self.named_buffers()]
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, after its path, such as ``layers.0.weight``."""
-        return [(path, v) for path, v in self._values_within(buffers=False) if is_leaf(v)]
+        return _parameters_among(list(walk(self)))
 
     def parameters(self) -> list[Value]:
-        """Every leaf Value within that is not a buffer, frozen ones too, each once."""
-        named = self._values_within(buffers=False)
-        leaves = dict.fromkeys(value for _, value in named if is_leaf(value))
-        for path, value in named:  # a result that forward() kept comes from a layer or a parameter
-            if value.requires_grad and not any(
-                v in leaves or calls_of(v) for v in graph.walk(value)
-            ):
-                raise ValueError(
-                    f"{path} is computed from a Value, so it would be neither trained nor saved. "
-                    "Do the arithmetic on plain numbers: Value(0.1 * w), not 0.1 * Value(w)."
-                )
-        return list(leaves)
+        """The Values within that were made by ``Value(...)``, frozen or not, each once.
+
+        Constants, buffers and stored outputs are no parameters.
+        """
+        held = list(walk(self))
+        hidden.refuse_hidden_parameters(held)
+        parameters = [parameter for _, parameter in _parameters_among(held)]
+        known = set(parameters)
+        for path, item in held:
+            if is_result(item) and item.requires_grad:
+                results.refuse_orphan(path, item, known)
+        return parameters
 
     # Changing it
 
@@ -149,9 +185,14 @@ class Module(Watched):
 
     def train(self, mode: bool = True) -> Self:
         """Have dropout, batch norm and the like behave as in training."""
-        for module in self.modules():
-            if module.training != mode:
-                module.training = bool(mode)
+        if mode not in (True, False):
+            raise TypeError(f"mode is True or False, not {mode!r}: call train() or eval()")
+        held = list(walk(self))
+        if not mode:
+            hidden.refuse_hidden_modes(held)
+        for _, item in held:
+            if isinstance(item, Module) and item.training != mode:
+                item.training = bool(mode)
         return self
 
     def eval(self) -> Self:
@@ -165,26 +206,43 @@ class Module(Watched):
         Watched.edits[0] += 1
         return self
 
+    def astype(self, dtype: Any) -> Self:
+        """Convert all the model's floats in place, and forget their gradients.
+
+        >>> mg.nn.Linear(3, 2).astype(np.float32)([1, 2, 3]).dtype
+        dtype('float32')
+        """
+        for value, numbers in converted(saved_values(self), dtype).items():
+            assign(value, numbers)
+            clear_grad(value)
+        Watched.edits[0] += 1
+        return self
+
     def apply(self, function: Callable[[Module], object]) -> Self:
         """Call ``function`` on each module, the inner ones first, say to initialise them."""
-        for module in reversed(self.modules()):
+        for module in _inner_first(self, set()):
             function(module)
         return self
 
-    def state_dict(self) -> dict[str, np.ndarray[Any, Any]]:
-        """Copies of the parameters and buffers, by path."""
-        state = self._state()
-        if not set(self.parameters()) <= set(state.values()):
-            raise ValueError("parameters() has Values that are in no attribute, list or dict")
-        return copied(state)
+    # Its numbers
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> None:
+    def state_dict(self) -> StateDict:
+        """Copies of the parameters, constants and buffers, by path."""
+        values = saved_values(self)
+        if not set(self.parameters()) <= set(values.values()):
+            raise ValueError("parameters() has Values that are in no attribute, list or dict")
+        state = copied(values)
+        state.columns = columns_of(self)
+        return state
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> PassedOver:
         """Take on these numbers, in the model's own dtype: all of them, or on an error none.
 
-        With ``strict=False``, names that only one side has are passed over.
+        With ``strict=False``, names that only one side has are passed over, and returned.
         """
-        for value, numbers in matched(self._state(), state_dict, strict).items():
-            assign(value, numbers)
+        load, passed_over = prepare_load(self, state_dict, strict)
+        load()
+        return passed_over
 
     # Describing it
 
@@ -195,78 +253,81 @@ class Module(Watched):
     def __repr__(self) -> str:
         return _outline(self, ())
 
-    def summary(self) -> str:
-        """A table of the parameters.
+    def summary(self) -> Summary:
+        """A table of the parameters. It is text, which a notebook shows as a table.
 
-        >>> print(mg.nn.Linear(3, 2).summary())
+        >>> mg.nn.Linear(3, 2).summary()
         Parameter  Shape   Type     Count
         weight     (2, 3)  float64      6
         bias       (2,)    float64      2
         8 numbers, 8 of them trained
         """
-        named = self.named_parameters()
-        rows = [("Parameter", "Shape", "Type", "Count")]
-        rows += [(name, str(p.shape), str(p.dtype), f"{p.size:,}") for name, p in named]
-        a, b, c, d = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = [f"{row[0]:{a}}  {row[1]:{b}}  {row[2]:{c}}  {row[3]:>{d}}" for row in rows]
-        total = sum(p.size for _, p in named)
-        trained = sum(p.size for _, p in named if p.requires_grad)
-        return "\n".join([*lines, f"{total:,} numbers, {trained:,} of them trained"])
+        return Summary.of(self.named_parameters())
 
 
-class Sequential(Module):
-    """Layers, or plain functions, applied one after another. A dict gives them names.
+@contextmanager
+def evaluating(modules: list[Module]) -> Iterator[None]:
+    """Put these modules in eval mode for a while."""
+    active = [module for module in modules if module.training]
+    for module in active:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in active:
+            module.training = True
 
-    >>> model = mg.nn.Sequential(mg.nn.Linear(2, 3), mg.nn.Tanh(), mg.nn.Linear(3, 1))
-    >>> list(model.state_dict())
-    ['0.weight', '0.bias', '2.weight', '2.bias']
-    """
 
-    def __init__(self, *layers: Any) -> None:
-        named = len(layers) == 1 and isinstance(layers[0], Mapping)
-        self._names: tuple[str, ...] = ()
-        for name, layer in layers[0].items() if named else enumerate(layers):
-            self._add(str(name), layer)
+def unusual_settings(module: Module, usual: Mapping[str, Any]) -> list[str]:
+    """For `extra_repr`: ``name=value`` for each setting that differs from its usual value."""
+    settings = {name: getattr(module, name) for name in usual}
+    return [f"{name}={value!r}" for name, value in settings.items() if value != usual[name]]
 
-    def _add(self, name: str, layer: Any) -> None:
-        if not callable(layer) or isinstance(layer, type):
-            raise TypeError(f"Sequential takes layers, as in Sequential(a, Tanh()), not {layer!r}")
-        if hasattr(self, name):
-            raise ValueError(f"a layer cannot be named {name!r}: that name is taken")
-        setattr(self, name, layer)
-        self._names = (*self._names, name)
 
-    def append(self, layer: Any) -> Self:
-        """Add a layer at the end."""
-        self._add(next(str(i) for i in count(len(self)) if str(i) not in self._names), layer)
-        return self
+def _checked_afterwards(init: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(init)
+    def checked(self: Module, *args: Any, **keywords: Any) -> None:
+        began = now()
+        init(self, *args, **keywords)
+        for path, item in walk(self, closed=(Module,)):
+            if isinstance(item, Value) and path not in self._buffers:
+                results.settle_after_init(path, item, began)
 
-    def forward(self, x: Any) -> Any:
-        layers = self.__dict__
-        for name in self._names:
-            x = layers[name](x)
-        return x
+    return checked
 
-    def __len__(self) -> int:
-        return len(self._names)
 
-    def __iter__(self) -> Iterator[Any]:
-        return (getattr(self, name) for name in self._names)
+def _parameters_among(held: list[tuple[str, Any]]) -> list[tuple[str, Value]]:
+    modules = [item for _, item in held if isinstance(item, Module)]
+    buffers = {id(getattr(module, name, None)) for module in modules for name in module._buffers}
+    return once((path, x) for path, x in held if is_parameter(x) and id(x) not in buffers)
 
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return Sequential({name: getattr(self, name) for name in self._names[index]})
-        return getattr(self, self._names[index])
 
-    def __setitem__(self, index: int, layer: Any) -> None:
-        setattr(self, self._names[index], layer)
+def _inner_first(module: Module, seen: set[int]) -> list[Module]:
+    seen.add(id(module))
+    modules = []
+    for child in module.children():
+        if id(child) not in seen:
+            modules += _inner_first(child, seen)
+    return [*modules, module]
+
+
+def _name_the_layer(error: Exception, caller: Module) -> None:
+    """Begin the message with the path of the layer that failed. Each outer call lengthens it."""
+    if type(error) not in (ValueError, IndexError) or len(error.args) != 1:
+        return
+    layer, message = vars(error).setdefault("_first_seen", (caller, error.args[0]))
+    path = next((path for path, module in caller.named_modules() if module is layer), "")
+    if path:
+        error.args = (f"in layer {path} ({type(layer).__name__}): {message}",)
 
 
 def _outline(module: Module, above: tuple[Module, ...]) -> str:
     if module in above:
         return "..."
     lines = [module.extra_repr()] if module.extra_repr() else []
-    children = [f"({n}): {_outline(m, (*above, module))}" for n, m in module.named_children()]
+    children = [
+        f"({name}): {_outline(child, (*above, module))}" for name, child in module.named_children()
+    ]
     inside = "\n".join(lines + children)
     if children:
         inside = f"\n{textwrap.indent(inside, '  ')}\n"

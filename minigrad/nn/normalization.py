@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from minigrad.engine.numbers import as_floats
 from minigrad.engine.updates import as_input, assign
 from minigrad.engine.value import Value
 from minigrad.nn.checks import amount, count
@@ -39,16 +40,17 @@ class LayerNorm(Module):
             Value(np.zeros(shape), dtype=dtype) if elementwise_affine and bias else None
         )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Tensor:
         if self.weight is not None:
-            x = as_input(x, self.weight.dtype)
-        return layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
+            input = as_input(input, self.weight.dtype)
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
         return f"{self.normalized_shape}, eps={self.eps}"
 
 
 class _BatchNorm(Module):
+    has_modes = True
     _shapes: ClassVar[dict[int, str]]  # what the layer takes, by number of axes
     running_mean: Any
     running_var: Any
@@ -74,12 +76,12 @@ class _BatchNorm(Module):
         self.bias: Any = Value(zeros, dtype=dtype) if affine else None
         starts = {"running_mean": zeros, "running_var": ones, "num_batches_tracked": 0}
         for name, start in starts.items():
-            buffer = Value(start, requires_grad=False, dtype=dtype)
+            buffer = as_floats(start, dtype)
             self.register_buffer(name, buffer if track_running_stats else None)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Tensor:
         own = self.weight if self.running_mean is None else self.running_mean
-        x = as_input(x, None if own is None else own.dtype)
+        x = as_input(input, None if own is None else own.dtype)
         if x.ndim not in self._shapes or x.shape[1] != self.num_features:
             wanted = " or ".join(self._shapes.values()).format(self.num_features)
             raise ValueError(f"this {type(self).__name__} takes shape {wanted}, but got {x.shape}")

@@ -1,16 +1,16 @@
 """Schedules, which change an optimizer's learning rate as training goes on."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from minigrad.engine.graph import check_readable
-from minigrad.engine.value import Value
 from minigrad.nn.checks import amount, count
-from minigrad.nn.contents import matched
-from minigrad.optim.optimizer import Optimizer
+from minigrad.nn.state import array_as_text, text_as_array
+from minigrad.optim.optimizer import Optimizer, of_class
 
 
 class LRScheduler:
@@ -39,9 +39,7 @@ class LRScheduler:
 
     def step(self) -> None:
         """Set the rate for the next epoch."""
-        check_readable(
-            self.optimizer.params[0], "a scheduler's step()"
-        )  # compiled, it would run only once
+        check_readable(self.optimizer.params[0], "a scheduler's step()")  # it must run every time
         self.optimizer.lr = self.rate(self.last_epoch + 1)
         self.last_epoch += 1
 
@@ -49,19 +47,56 @@ class LRScheduler:
         """The rate now, in a list as PyTorch gives it."""
         return [self.optimizer.lr]
 
+    def _saved_attributes(self) -> dict[str, Any]:
+        return {n: x for n, x in vars(self).items() if x is not self.optimizer and not callable(x)}
+
     def state_dict(self) -> dict[str, np.ndarray[Any, Any]]:
-        """How far the schedule has come. The rate itself is the optimizer's."""
-        return {"base_lr": np.array(self.base_lr), "last_epoch": np.array(self.last_epoch)}
+        """Its settings and how far it has come. The rate itself is the optimizer's."""
+        attributes = self._saved_attributes().items()
+        saved = {name: _as_array(name, x) for name, x in attributes if x is not None}
+        return saved | {"class": text_as_array(type(self).__name__)}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Go on from where `state_dict` was taken."""
-        self._loader(state_dict)()
+        self.prepare_load(state_dict)()
 
-    def _loader(self, given: Mapping[str, Any]) -> Callable[[], None]:
+    def prepare_load(self, given: Mapping[str, Any]) -> Callable[[], None]:
         """Check ``given``, and return the function that loads it."""
-        new = matched({"base_lr": Value(0), "last_epoch": Value(0)}, given)
-        base_lr, last_epoch = (amount("a schedule's state", x) for x in new.values())
-        return lambda: vars(self).update(base_lr=base_lr, last_epoch=int(last_epoch))
+        own = self._saved_attributes()
+        new = {name: _like(own.get(name), x) for name, x in of_class(self, given).items()}
+        new["base_lr"] = amount("a schedule's base_lr", new.get("base_lr"))
+        new["last_epoch"] = count("a schedule's last_epoch", new.get("last_epoch"), least=0)
+        return lambda: vars(self).update(new)
+
+
+def _as_array(name: str, attribute: Any) -> np.ndarray[Any, Any]:
+    array = text_as_array(attribute) if isinstance(attribute, str) else np.array(attribute)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(
+            f"the schedule's {name} cannot be saved: keep its state in numbers, lists of numbers "
+            "and text"
+        )
+    return array
+
+
+def _like(old: Any, saved: Any) -> Any:
+    """What `_as_array` saved, in the type of the attribute that it replaces."""
+    if isinstance(old, str):
+        return array_as_text(saved)
+    if isinstance(old, np.ndarray):
+        return np.array(saved)
+    plain = np.asarray(saved).tolist()
+    if isinstance(old, deque):
+        return deque(plain, old.maxlen)
+    return tuple(plain) if isinstance(old, tuple) else plain
+
+
+def _refuse_rate_of_zero(schedule: LRScheduler) -> None:
+    if schedule.base_lr == 0:
+        raise ValueError(
+            "the optimizer's rate is 0, as at the end of a cosine schedule, so nothing would be "
+            "trained: set optimizer.lr before you make the schedule"
+        )
 
 
 class StepLR(LRScheduler):
@@ -76,9 +111,11 @@ class StepLR(LRScheduler):
     def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1) -> None:
         self.step_size, self.gamma = count("step_size", step_size), amount("gamma", gamma)
         super().__init__(optimizer)
+        _refuse_rate_of_zero(self)
 
     def rate(self, epoch: int) -> float:
-        return self.optimizer.lr * (self.gamma if epoch and epoch % self.step_size == 0 else 1)
+        is_due = epoch > 0 and epoch % self.step_size == 0
+        return self.optimizer.lr * self.gamma if is_due else self.optimizer.lr
 
 
 class CosineAnnealingLR(LRScheduler):
@@ -93,10 +130,20 @@ class CosineAnnealingLR(LRScheduler):
     def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0) -> None:
         self.T_max, self.eta_min = count("T_max", T_max), amount("eta_min", eta_min)
         super().__init__(optimizer)
+        _refuse_rate_of_zero(self)
 
     def rate(self, epoch: int) -> float:
-        left = (1 + math.cos(math.pi * epoch / self.T_max)) / 2
-        return self.eta_min + (self.base_lr - self.eta_min) * left
+        # From the rate as it is now, so that a change by hand or by another schedule carries on.
+        now = self.optimizer.lr
+        if epoch == 0:
+            return now
+        if (epoch - 1) % (2 * self.T_max) == self.T_max:  # at the bottom, nothing is left to scale
+            return now + (self.base_lr - self.eta_min) * self._height(epoch)
+        return self.eta_min + (now - self.eta_min) * self._height(epoch) / self._height(epoch - 1)
+
+    def _height(self, epoch: int) -> float:
+        """The cosine, from 1 at the start to 0 at ``T_max``."""
+        return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
 
 
 def optimizer_of(optimizer: Any, schedule: Any) -> Optimizer | None:

@@ -6,6 +6,8 @@ They add ``-lr * ...`` where the books subtract, because NumPy then reuses the p
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from minigrad.engine.value import Value
 from minigrad.ops.exponentials import expm1, sqrt
 from minigrad.ops.op import Tensor
@@ -50,7 +52,21 @@ class SGD(Optimizer):
         return p + -lr * g
 
 
-class RMSprop(Optimizer):
+class _Adaptive(Optimizer):
+    """An optimizer that divides by the root of a running mean of squared gradients."""
+
+    def step(self) -> None:
+        try:
+            with np.errstate(over="raise"):  # dividing by ∞ would stop that weight for ever
+                super().step()
+        except FloatingPointError:
+            raise OverflowError(
+                "a gradient is so large that its square overflows. Set the optimizer's clip_norm, "
+                "lower the learning rate, or scale the data."
+            ) from None
+
+
+class RMSprop(_Adaptive):
     """Gradient descent in which each entry is divided by the size of its recent gradients.
 
     >>> w = Value(3.0)
@@ -79,7 +95,7 @@ class RMSprop(Optimizer):
     def update(self, p: Tensor, g: Tensor, lr: Tensor, state: State, read: Read) -> Tensor:
         if self.weight_decay:
             g = g + self.weight_decay * p
-        square = _average(state["square_avg"], g * g, self.alpha, read)
+        square = _mean_square(state["square_avg"], g, self.alpha, read)
         direction = g / (sqrt(square) + self.eps)
         if self.momentum:
             slot = state["momentum_buffer"]
@@ -87,7 +103,7 @@ class RMSprop(Optimizer):
         return p + -lr * direction
 
 
-class Adam(Optimizer):
+class Adam(_Adaptive):
     """Follows the running mean of the gradient, divided by the root of its running mean square.
 
     >>> w = Value(3.0)
@@ -117,8 +133,8 @@ class Adam(Optimizer):
             p, g = self._decayed(p, g, lr)
         beta1, beta2 = self.betas
         t = self.keep(state["step"], read(state["step"]) + 1)
-        mean = _average(state["exp_avg"], g, beta1, read)
-        square = _average(state["exp_avg_sq"], g * g, beta2, read)
+        mean = _mean(state["exp_avg"], g, beta1, read)
+        square = _mean_square(state["exp_avg_sq"], g, beta2, read)
         # Both averages start at 0 and so fall short. Correcting the scalars spares two array ops.
         root = sqrt(_filled(beta2, t))
         return p + mean / (sqrt(square) + self.eps * root) * (-lr * root / _filled(beta1, t))
@@ -148,9 +164,14 @@ class AdamW(Adam):
         return p * (1 - lr * self.weight_decay), g
 
 
-def _average(slot: Value, newest: Tensor, decay: float, read: Read) -> Tensor:
+def _mean(slot: Value, newest: Tensor, decay: float, read: Read) -> Tensor:
     """Move a running average toward the newest entry."""
     return Optimizer.keep(slot, decay * read(slot) + (1 - decay) * newest)
+
+
+def _mean_square(slot: Value, newest: Tensor, decay: float, read: Read) -> Tensor:
+    """`_mean` of the squares. Scaling before the second factor puts off an overflow."""
+    return Optimizer.keep(slot, decay * read(slot) + (1 - decay) * newest * newest)
 
 
 def _filled(decay: float, t: Tensor) -> Tensor:

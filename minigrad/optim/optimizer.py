@@ -6,19 +6,22 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from minigrad.engine.graph import check_readable, clear_grad, is_leaf, numbers_of, stored_grad, wrap
+from minigrad.engine.graph import check_readable, clear_grad, numbers_of, stored_grad, wrap
 from minigrad.engine.updates import assign
 from minigrad.engine.value import Value
 from minigrad.engine.watched import Watched
 from minigrad.nn.checks import amount
-from minigrad.nn.contents import copied, matched
 from minigrad.nn.module import Module
+from minigrad.nn.results import is_parameter, is_result
+from minigrad.nn.state import array_as_text, copied, matched, text_as_array
 from minigrad.nn.utils import clipped
 from minigrad.ops.op import Tensor
 
 #: Gives what to compute with for a parameter or a piece of state: its array, or the Value itself.
 Read: TypeAlias = Callable[[Value], Tensor]
 State: TypeAlias = dict[str, Value]
+
+_BUILT_IN = "minigrad.optim.methods"
 
 
 class Optimizer(Watched):
@@ -48,16 +51,28 @@ class Optimizer(Watched):
 
     def __init__(self, params: Iterable[Value], lr: float) -> None:
         self.lr = lr
-        self.params = _distinct_leaves(params)
+        self.params = _distinct_parameters(params)
+        self._dtypes = [p.dtype for p in self.params]
         self.state = [{name: _zero(name, p) for name in self.slots} for p in self.params]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.settings or (name == "clip_norm" and value is not None):
             value = _checked(name, value)
+        elif self._is_misspelt(name):
+            raise AttributeError(
+                f"{type(self).__name__} has no setting {name}, but {', '.join(self.settings)} "
+                "and clip_norm"
+            )
         if name == "lr":  # compiled code reads it on every call, so this is no edit
             object.__setattr__(self, name, value)
         else:
             super().__setattr__(name, value)
+
+    def _is_misspelt(self, name: str) -> bool:
+        """Whether nothing would read this attribute. A subclass of yours may have any other."""
+        if hasattr(self, name) or not hasattr(self, "state"):  # known, or still being set up
+            return False
+        return type(self).__module__ == _BUILT_IN or name == "learning_rate"
 
     def zero_grad(self) -> None:
         """Forget the gradients, which would otherwise add up over backward passes."""
@@ -67,7 +82,7 @@ class Optimizer(Watched):
     def step(self) -> None:
         """Move each parameter that has a gradient."""
         check_readable(self.params[0], "an optimizer's step()")
-        if self.update.__module__ == "minigrad.optim.methods":
+        if self.update.__module__ == _BUILT_IN:
             self.apply([stored_grad(p) for p in self.params], self.lr, numbers_of)
         else:  # your formula may say `p -= lr * g`, so it gets arrays that can be written to
             grads = [None if stored_grad(p) is None else p.grad for p in self.params]
@@ -75,12 +90,19 @@ class Optimizer(Watched):
 
     def apply(self, grads: Sequence[Tensor], lr: Tensor, read: Read) -> None:
         """One update from these gradients, one for each parameter. None leaves a parameter be."""
+        params, update = self.params, self.update
         if self.clip_norm is not None:
+            grads = [g if p.requires_grad else None for p, g in zip(params, grads, strict=True)]
             grads = clipped(grads, self.clip_norm)[0]
-        update = self.update
-        for parameter, g, state in zip(self.params, grads, self.state, strict=True):
+        for parameter, g, state, dtype in zip(params, grads, self.state, self._dtypes, strict=True):
             if g is not None and parameter.requires_grad:
-                assign(parameter, update(read(parameter), g, lr, state, read))
+                p = read(parameter)
+                if p.dtype != dtype:
+                    raise TypeError(
+                        f"a parameter is {p.dtype} now, but the optimizer was made for {dtype}: "
+                        "call astype() first, and then make the optimizer"
+                    )
+                assign(parameter, update(p, g, lr, state, read))
 
     def update(self, p: Tensor, g: Tensor, lr: Tensor, state: State, read: Read) -> Tensor:
         """The new numbers for a parameter ``p`` with gradient ``g``. `keep` writes its state."""
@@ -92,22 +114,32 @@ class Optimizer(Watched):
         assign(slot, new)
         return new
 
-    def _state(self) -> State:
+    def named_state(self) -> State:
+        """All the state, under names such as ``0.exp_avg``: a parameter's position, and a slot."""
         return {f"{i}.{name}": v for i, state in enumerate(self.state) for name, v in state.items()}
 
     def state_dict(self) -> dict[str, np.ndarray[Any, Any]]:
-        """Copies of the settings, and of the state under names such as ``0.exp_avg``."""
-        return {n: np.array(getattr(self, n)) for n in self.settings} | copied(self._state())
+        """Copies of the settings and of the state."""
+        saved = {name: np.array(getattr(self, name)) for name in self.settings}
+        saved["class"] = text_as_array(type(self).__name__)
+        saved["clip_norm"] = np.array(np.inf if self.clip_norm is None else self.clip_norm)
+        return saved | copied(self.named_state())
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take on these settings and this state: all of it, or on an error none."""
-        self._loader(state_dict)()
+        self.prepare_load(state_dict)()
 
-    def _loader(self, given: Mapping[str, Any]) -> Callable[[], None]:
+    def prepare_load(self, given: Mapping[str, Any]) -> Callable[[], None]:
         """Check ``given``, and return the function that loads it."""
+        given = of_class(self, given)
+        numbers = {}
+        if "clip_norm" in given:  # older files lack it
+            limit = float(given.pop("clip_norm"))
+            numbers["clip_norm"] = None if limit == np.inf else amount("clip_norm", limit)
         settings = {name: Value(getattr(self, name)) for name in self.settings}
-        new = matched(settings | self._state(), given)
-        numbers = {name: _checked(name, new.pop(v).tolist()) for name, v in settings.items()}
+        new = matched(settings | self.named_state(), given)
+        for name, setting in settings.items():
+            numbers[name] = _checked(name, new.pop(setting).tolist())
 
         def load() -> None:
             for name, number in numbers.items():
@@ -120,6 +152,14 @@ class Optimizer(Watched):
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={getattr(self, name)}" for name in self.settings)
         return f"{type(self).__name__}({settings})"
+
+
+def of_class(owner: object, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A saved state without the name of its class, which must be that of its new ``owner``."""
+    rest, own = dict(given), type(owner).__name__
+    if "class" in rest and (saved := array_as_text(rest.pop("class"))) != own:
+        raise ValueError(f"this is the state of {saved}, which means something else to {own}")
+    return rest
 
 
 def _zero(slot: str, parameter: Value) -> Value:
@@ -135,7 +175,7 @@ def _checked(name: str, setting: Any) -> Any:
     return amount(name, setting, 1) if name == "alpha" else amount(name, setting)
 
 
-def _distinct_leaves(params: Iterable[Value]) -> list[Value]:
+def _distinct_parameters(params: Iterable[Value]) -> list[Value]:
     if isinstance(params, Value | Module):
         raise TypeError("an optimizer takes a list of Values, such as [w] or model.parameters()")
     params = list(params)
@@ -144,8 +184,9 @@ def _distinct_leaves(params: Iterable[Value]) -> list[Value]:
             raise TypeError("there are no parameter groups: use one optimizer for each")
         if not isinstance(p, Value):
             raise TypeError(f"an optimizer takes a list of Values, but got a {type(p).__name__}")
-        if p.op is not None and not is_leaf(p):
-            raise ValueError(f"only a leaf can be trained, not the result of {p.op.name}")
+        if not is_parameter(p):
+            what = "the result of an op" if is_result(p) else "a constant"
+            raise ValueError(f"only a leaf made by Value(...) can be trained, not {what}")
     if not params:
         raise ValueError("there are no parameters to train")
     return list(dict.fromkeys(params))

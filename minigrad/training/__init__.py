@@ -1,6 +1,6 @@
 """`fit`, the one training loop."""
 
+from minigrad.training.fitting import fit
 from minigrad.training.history import History
-from minigrad.training.loop import fit
 
 __all__ = ["fit", "History"]

@@ -7,30 +7,66 @@ import numpy as np
 from minigrad.engine.graph import numbers_of
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.value import Value
-from minigrad.nn.columns import column_names, in_order
+from minigrad.nn.columns import (
+    Columns,
+    Names,
+    are_positions,
+    column_names,
+    columns_of,
+    other_columns,
+)
 from minigrad.nn.module import Module
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
 
-def columns_for(model: Module, X: Any, y: Any) -> dict[str, tuple[str, ...]]:
+def columns_for(model: Module, X: Any, y: Any) -> Columns:
     """The columns to train on: in the order that the model knows, unless they are new to it."""
-    columns = dict(model._column_names)
-    for which, names in ("X", column_names(X)), ("y", column_names(y)):
-        if names and set(names) != set(columns.get(which, ())):
-            columns[which] = names
-    return columns
+    known = columns_of(model) or _columns_of_a_part(model, X)
+    inputs, targets = _names_for(known.X, column_names(X)), _names_for(known.y, column_names(y))
+    return Columns(inputs, targets, known.is_certain or set(inputs).isdisjoint(known.X))
+
+
+def _columns_of_a_part(model: Module, X: Any) -> Columns:
+    """A part of the model may have been fitted on this table, and then sets the order."""
+    for module in model.modules():
+        known = columns_of(module)
+        if known is not None and set(known.X) == set(column_names(X)):
+            return Columns(known.X)
+    return Columns()
+
+
+def _names_for(known: Names, given: Names) -> Names:
+    if set(given) == set(known) or (known and are_positions(given)):
+        return known
+    if len(given) == len(known):  # columns may be renamed, but none may meet another's weights
+        for position, name in enumerate(given):
+            if name in known and known[position] != name:
+                raise other_columns(given, known, f"To rename some, keep the order {list(known)}.")
+    return given
 
 
 def checked_rows(
-    X: Any, y: Any, columns: dict[str, tuple[str, ...]], dtype: Any, which: str = ""
+    X: Any, y: Any, columns: Columns, dtype: Any, which: str = ""
 ) -> tuple[Array, Array]:
     """Inputs and targets as finite arrays with equally many rows."""
-    X = _table(in_order(X, columns.get("X")), dtype, f"{which}X")
-    y = _table(in_order(y, columns.get("y")), dtype, f"{which}y")
+    _refuse_shuffled_index(X, y, which)
+    X = _table(columns.ordered(X, columns.X), dtype, f"{which}X")
+    y = _table(columns.targets(y), dtype, f"{which}y")
     if len(X) != len(y):
         raise ValueError(f"{which}X has {len(X)} rows, but {which}y has {len(y)}")
     return X, y
+
+
+def _refuse_shuffled_index(X: Any, y: Any, which: str) -> None:
+    """Rows go by position, which is surely wrong if they have the same labels in another order."""
+    if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
+        return
+    if len(X) == len(y) and set(X.index) == set(y.index):
+        raise ValueError(
+            f"{which}X and {which}y have the same index in different orders. To pair their rows "
+            "by it, pass y.loc[X.index]; to pair them by position, y.to_numpy()."
+        )
 
 
 def _table(data: Any, dtype: Any, name: str) -> Array:
@@ -38,7 +74,7 @@ def _table(data: Any, dtype: Any, name: str) -> Array:
         return _array(data, dtype, name)
     except (TypeError, ValueError) as error:
         problem = error
-    for column in column_names(data):  # say which one is at fault
+    for column in getattr(data, "columns", ()):  # say which one is at fault
         _array(data[column], dtype, f"the column {column!r} of {name}")
     raise problem
 

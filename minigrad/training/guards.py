@@ -9,6 +9,7 @@ from minigrad.engine.graph import numbers_of
 from minigrad.engine.updates import assign
 from minigrad.nn.checks import count
 from minigrad.nn.module import Module
+from minigrad.nn.state import buffer_places, saved_values
 from minigrad.optim import Optimizer
 from minigrad.training.history import History
 
@@ -16,16 +17,18 @@ Snapshot: TypeAlias = list[Any]
 
 #: A loss this many times that of the first epoch has diverged, though it is not yet infinite.
 _EXPLODED = 1e12
+_SQUARES = (".exp_avg_sq", ".square_avg")
 
 
 class Snapshots:
     """The numbers of a model and its optimizer. Nothing writes into them, so nothing is copied."""
 
     def __init__(self, model: Module, optimizer: Optimizer) -> None:
-        every = [*model._state().values(), *optimizer.params, *optimizer._state().values()]
+        every = [*saved_values(model).values(), *optimizer.params]
+        every += optimizer.named_state().values()
         self.values = list(dict.fromkeys(every))
         # A layer of your own may put a new Value in a buffer's place.
-        self.buffers = [(module, name) for module in model.modules() for name in module._buffers]
+        self.buffers = [(module, name) for _, module, name in buffer_places(model)]
 
     def take(self) -> Snapshot:
         taken = [numbers_of(v) for v in self.values]
@@ -51,20 +54,23 @@ class Divergence:
         self.state, self.optimizer = state, optimizer
         self.lowest = self.limit = math.inf
         self.sound = state.take()
+        # An infinite running mean of squares would freeze its weight, and not show in it.
+        self.watched = [p for p in optimizer.params if p.requires_grad]
+        self.watched += [v for n, v in optimizer.named_state().items() if n.endswith(_SQUARES)]
         if not self._weights_finite():
             raise ValueError("the model's weights hold NaN or infinity before training")
 
     def _weights_finite(self) -> bool:
-        for p in self.optimizer.params:
-            numbers = numbers_of(p)
-            if p.requires_grad and np.count_nonzero(np.isfinite(numbers)) < numbers.size:
+        for value in self.watched:
+            numbers = numbers_of(value)
+            if np.count_nonzero(np.isfinite(numbers)) < numbers.size:
                 return False
         return True
 
     def check(self, epoch: int, start: Snapshot, loss: float, score: float) -> None:
         """Judge an epoch that began with the weights ``start``."""
-        if not (math.isfinite(loss + score) and loss <= self.limit and self._weights_finite()):
-            finite = self._weights_finite()
+        finite = self._weights_finite()
+        if not (finite and math.isfinite(loss + score) and loss <= self.limit):
             self.state.restore(self.sound)
             if math.isnan(loss) and finite:
                 raise FloatingPointError(
@@ -92,11 +98,15 @@ class EarlyStopping:
         self.best = math.inf
         self.kept: Snapshot = []
 
-    def ends(self, history: History) -> bool:
-        epoch, score = len(history), (history.validation or history)[-1]
+    def consider(self, score: float, history: History) -> int:
+        """Keep the weights as they are now if they score best. Return the epoch of the best."""
         if history.best_epoch is None or score < self.best or math.isnan(self.best):
-            self.best, self.kept, history.best_epoch = score, self.state.take(), epoch
-        over = epoch - history.best_epoch >= self.patience or epoch == self.epochs
-        if over:
+            self.best, self.kept, history.best_epoch = score, self.state.take(), len(history)
+        return history.best_epoch
+
+    def ends(self, history: History) -> bool:
+        best_epoch = self.consider((history.validation or history)[-1], history)
+        is_over = len(history) - best_epoch >= self.patience or len(history) == self.epochs
+        if is_over:
             self.state.restore(self.kept)
-        return over
+        return is_over

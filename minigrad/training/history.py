@@ -3,7 +3,8 @@
 import os
 from typing import Any
 
-from minigrad.plots import chart
+from minigrad.colours import LIGHT
+from minigrad.plots import as_png, chart
 
 
 class History(list[float]):
@@ -21,7 +22,8 @@ class History(list[float]):
         self.validation: list[float] = []
         #: The learning rate during each epoch.
         self.lr: list[float] = []
-        #: With ``patience``, the epoch whose weights the model kept, counted from 1.
+        #: With ``patience``, the epoch whose weights the model kept, counted from 1. It is
+        #: 0 if training only made the loss worse.
         self.best_epoch: int | None = None
 
     def plot(self, path: str | os.PathLike[str] | None = None, *, ax: Any = None) -> Any:
@@ -29,12 +31,13 @@ class History(list[float]):
         with chart(path, ax) as ax:
             epochs = range(1, len(self) + 1)
             marker = "o" if len(self) <= 20 else None
-            ax.plot(epochs, self, c="#1d5fbf", marker=marker, label="training")
+            ax.plot(epochs, self, c=LIGHT.local, marker=marker, label="training")
             if self.validation:
-                style = {"c": "#c77700", "ls": "--", "marker": marker}
+                style = {"c": LIGHT.gradient_bar, "ls": "--", "marker": marker}
                 ax.plot(epochs, self.validation, **style, label="validation")
             if self.best_epoch is not None:
-                ax.axvline(self.best_epoch, c="0.4", ls=":", label=f"kept: epoch {self.best_epoch}")
+                kept = f"kept: epoch {self.best_epoch}"
+                ax.axvline(self.best_epoch, c=LIGHT.muted, ls=":", label=kept)
             if len(ax.lines) > 1:
                 ax.legend(frameon=False)
             shown = self + self.validation
@@ -42,3 +45,11 @@ class History(list[float]):
                 ax.set_yscale("log")
             ax.set(xlabel="epoch", ylabel=self.quantity)
         return ax
+
+    def _repr_png_(self) -> bytes | None:
+        return as_png(self.plot)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What a notebook shows if it cannot show the plot."""
+        course = f": {self.quantity} from {self[0]:.4g} to {self[-1]:.4g}" if self else ""
+        printer.text(f"<History of {len(self)} epochs{course}>")

@@ -1,8 +1,9 @@
-"""The training loop."""
+"""The training loop: epochs of steps, each epoch scored and judged."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from time import time
 from typing import Any
@@ -10,189 +11,158 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine.graph import numbers_of
-from minigrad.engine.no_grad import no_grad
-from minigrad.engine.value import Value
-from minigrad.nn import init
-from minigrad.nn.checks import count
-from minigrad.nn.module import Module
-from minigrad.ops.losses import mse_loss
-from minigrad.optim import Adam, LRScheduler, Optimizer
-from minigrad.optim.lr_scheduler import optimizer_of
-from minigrad.training.data import Array, batches, checked_rows, columns_for
+from minigrad.nn.module import Module, evaluating
+from minigrad.optim import LRScheduler, Optimizer
+from minigrad.training.data import Array, batches
 from minigrad.training.guards import Divergence, EarlyStopping, Snapshots
 from minigrad.training.history import History
+from minigrad.training.mistakes import checked_loss
+from minigrad.training.objective import Average, mean_loss, objective_of
 from minigrad.training.progress import Progress
-from minigrad.training.steps import Objective, all_ours, objective_of, steps_for
-
-#: These layers score as they train. Switching their mode would make a compiled step check itself.
-_WITHOUT_MODES = ("minigrad.nn.linear", "minigrad.nn.activations", "minigrad.models")
+from minigrad.training.steps import Objective, all_ours, steps_for
 
 
-def fit(
-    model: Module,
-    X: Any,
-    y: Any,
-    *,
-    loss: Callable[[Value, Any], Value] = mse_loss,
-    optimizer: Optimizer | None = None,
-    lr: float | None = None,
-    epochs: int = 100,
-    batch_size: int = 32,
-    shuffle: bool = True,
-    seed: init.Seed = None,
-    validation: tuple[Any, Any] | None = None,
-    patience: int | None = None,
-    schedule: LRScheduler | None = None,
-    clip_norm: float | None = None,
-    measure: Callable[[Array, Array], float] | None = None,
-    callback: Callable[[], object] | None = None,
-    progress: bool | None = None,
-) -> History:
-    """Train ``model`` on mini-batches to lower ``loss(model(x), y)``; return each epoch's loss.
+@dataclass
+class Loop:
+    """One run of `fit`, which describes these options."""
 
-    Args:
-        optimizer: By default Adam. ``lr`` sets its rate.
-        seed: Fixes the order of the rows.
-        validation: Rows ``(X, y)`` that are scored after each epoch and never trained on.
-        patience: Stop after this many epochs without a new best score, and keep the best weights.
-        schedule: Is stepped after each epoch.
-        clip_norm: Clips each step's gradients to this joint norm.
-        measure: ``measure(X, y)`` scores each epoch in place of the mean loss. Lower is better.
-        callback: Is called after each step, with ``.grad`` filled in.
-        progress: Whether to show a bar. By default long runs do.
+    model: Module
+    loss: Callable[..., Any]
+    optimizer: Optimizer
+    rows: tuple[Array, Array]
+    _: KW_ONLY
+    epochs: int
+    batch_size: int
+    shuffle: bool
+    rng: np.random.Generator
+    validation: tuple[Array, Array] | None
+    patience: int | None
+    schedule: LRScheduler | None
+    measure: Callable[[Array, Array], float] | None
+    callback: Callable[[], object] | None
+    progress: bool | None
+    native: bool
 
-    A run that diverges raises `FloatingPointError` and leaves sound weights. Ctrl-C leaves those
-    of the last whole step, and any other error those of the last whole epoch.
+    def __post_init__(self) -> None:
+        modules = self.model.modules()
+        # Switching the mode of a layer that has none would make a compiled step check itself.
+        self.with_modes = [module for module in modules if _may_have_modes(module)]
+        needs_two = any(hasattr(m, "running_var") for m in modules)  # one row has no variance
+        self.cuts = batches(len(self.rows[0]), self.batch_size, 2 if needs_two else 1)
 
-    >>> model = mg.nn.Linear(1, 1, rng=0)
-    >>> history = mg.fit(model, [[0], [1], [2]], [1, 3, 5], lr=0.1, epochs=250)
-    >>> print(f"{model.weight.item():.2f} {model.bias.item():.2f}")
-    2.00 1.00
-    """
-    optimizer = _optimizer_for(model, optimizer, schedule)
-    epochs, batch_size = count("epochs", epochs, 0), count("batch_size", batch_size)
-    columns, dtype = columns_for(model, X, y), optimizer.params[0].dtype
-    X, y = checked_rows(X, y, columns, dtype)
-    if validation is not None:
-        if not isinstance(validation, tuple | list) or len(validation) != 2:
-            raise TypeError("validation is a pair (X, y)")
-        validation = checked_rows(*validation, columns, dtype, "the validation ")
-    if lr is not None:
-        if schedule is not None:
-            raise ValueError("the schedule sets the rate: give lr to its optimizer instead")
-        optimizer.lr = lr
-    rng = init.shared if seed is None else init.generator(seed)
+        objective = objective_of(self.model, self.loss)
+        self.steps = self._steps_for(objective)
+        checked = partial(checked_loss, self.model, self.loss, self.optimizer)
+        self.first_step: Objective | None = steps_for([1], 1, checked, self.optimizer, False)[0]
+        self.average = Average(self.loss)
+        self.scorer = self.measure or partial(
+            mean_loss, objective, self.average, self.batch_size, self.shuffle
+        )
 
-    modules = model.modules()
-    modal = [m for m in modules if type(m).__module__ not in _WITHOUT_MODES]
-    needs_two = any(hasattr(m, "running_var") for m in modules)  # one row has no variance
-    cuts = batches(len(X), batch_size, 2 if needs_two else 1)
-    ours = all_ours(model, loss, optimizer)
-    objective = objective_of(model, loss, optimizer, trusted=ours)
-    may_compile = ours and callback is None
-    steps = steps_for([c.stop - c.start for c in cuts], epochs, objective, optimizer, may_compile)
-    score = measure or partial(_mean_loss, objective, batch_size, shuffle)
+        self.history = History("loss" if self.measure is None else "error")
+        self.state = Snapshots(self.model, self.optimizer)
+        self.divergence = Divergence(self.state, self.optimizer)
+        self.stopping = None
+        if self.patience is not None:
+            self.stopping = EarlyStopping(self.state, self.patience, self.epochs)
+        self.bar = Progress(self.progress, self.epochs, len(self.cuts), self.history)
+        self.steps_done = 0  # in the current epoch
 
-    history = History("loss" if measure is None else "error")
-    state = Snapshots(model, optimizer)
-    divergence = Divergence(state, optimizer)
-    stopping = None if patience is None else EarlyStopping(state, patience, epochs)
-    bar = Progress(progress, epochs, len(cuts), history)
+    def _steps_for(self, objective: Objective) -> list[Objective]:
+        sizes = [cut.stop - cut.start for cut in self.cuts]
+        may_compile = self.callback is None and all_ours(self.model, self.loss, self.optimizer)
+        return steps_for(sizes, self.epochs, objective, self.optimizer, may_compile)
 
-    def train_epoch() -> float:
-        order = rng.permutation(len(X)) if shuffle else np.arange(len(X))
-        total = 0.0
-        for done, (cut, step) in enumerate(zip(cuts, steps, strict=True), 1):
-            rows, before = order[cut], state.take()
-            try:
-                total += len(rows) * float(numbers_of(step(X.take(rows, 0), y.take(rows, 0))))
-            except KeyboardInterrupt:  # it may have come between two parameters
-                state.restore(before)
-                raise
-            if callback is not None:
-                callback()
+    def run(self) -> History:
+        try:
+            with closing(self.bar):
+                self._run_epochs()
+        except KeyboardInterrupt as interrupt:
+            self._keep_history(interrupt)
+            raise
+        return self.history
+
+    def _run_epochs(self) -> None:
+        stops_by_training_rows = self.stopping is not None and self.validation is None
+        if self.stopping is not None and stops_by_training_rows and self.epochs:
+            self.stopping.consider(self._score(*self.rows), self.history)
+        for _ in range(self.epochs):
+            # The mean over the steps is of no one set of weights, so it cannot choose the best.
+            self._run_epoch(is_scored=self.measure is not None or stops_by_training_rows)
+            if self.schedule is not None:
+                self.schedule.step()
+            if self.stopping is not None and self.stopping.ends(self.history):
+                break
+
+    def _run_epoch(self, is_scored: bool) -> None:
+        history, start = self.history, self.state.take()
+        try:
+            mean = self._train()
+            figure = self._score(*self.rows) if is_scored else mean
+            held_out = [] if self.validation is None else [self._score(*self.validation)]
+        except Exception:
+            self.state.restore(start)
+            raise
+        self.divergence.check(len(history) + 1, start, mean, figure)
+        if held_out and math.isnan(held_out[0]):
+            self.state.restore(start)
+            raise FloatingPointError(
+                f"the validation score of epoch {len(history) + 1} is NaN. If all the labels of a "
+                "batch are ignored, pass the loss as nn.CrossEntropyLoss(ignore_index=...)."
+            )
+        history.append(figure)
+        history.validation += held_out
+        history.lr.append(self.optimizer.lr)
+        self.steps_done = 0
+
+    def _train(self) -> float:
+        """Make a step for each batch, and return their mean loss."""
+        X, y = self.rows
+        order = self.rng.permutation(len(X)) if self.shuffle else np.arange(len(X))
+        total = shares = 0.0
+        for cut, step in zip(self.cuts, self.steps, strict=True):
+            rows = order[cut]
+            targets = y.take(rows, 0)
+            if share := self.average.share(targets):
+                total += share * self._step(step, X.take(rows, 0), targets)
+                shares += share
             if not math.isfinite(total):
                 break
-            if time() > bar.due:
-                bar.show(done)
-        return total / len(X)
+            if time() > self.bar.due:
+                self.bar.show(self.steps_done)
+        return self.average.of(total, shares)
 
-    with _training(model, optimizer, clip_norm, columns), closing(bar), np.errstate(all="ignore"):
-        for epoch in range(1, epochs + 1):
-            start = state.take()
-            try:
-                figure = mean = train_epoch()
-                if measure is not None:
-                    figure = _scored(modal, score, X, y)
-                if validation is not None:
-                    history.validation.append(_scored(modal, score, *validation))
-            except Exception:
-                state.restore(start)
-                raise
-            divergence.check(epoch, start, mean, figure)
-            history.append(figure)
-            history.lr.append(optimizer.lr)
-            if schedule is not None:
-                schedule.step()
-            if stopping is not None and stopping.ends(history):
-                break
-    return history
+    def _step(self, step: Objective, x: Array, y: Array) -> float:
+        if self.first_step is not None:
+            step, self.first_step = self.first_step, None
+        before = self.state.take()
+        try:
+            loss = float(numbers_of(step(x, y)))
+        except KeyboardInterrupt:  # it may have come between two parameters
+            self.state.restore(before)
+            raise
+        except OverflowError:  # in the optimizer: the run has diverged
+            return math.inf
+        self.steps_done += 1
+        if self.callback is not None:
+            self.callback()
+        return loss
 
+    def _score(self, X: Array, y: Array) -> float:
+        """A score with no dropout and no change to running statistics."""
+        with evaluating(self.with_modes):
+            return float(self.scorer(X, y))
 
-def _optimizer_for(
-    model: Module, optimizer: Optimizer | None, schedule: LRScheduler | None
-) -> Optimizer:
-    if not isinstance(model, Module):
-        raise TypeError(f"fit trains an nn.Module, not {type(model).__name__}")
-    parameters = model.parameters()
-    optimizer = optimizer_of(optimizer, schedule) or Adam(parameters)
-    trained = [p for p in optimizer.params if p.requires_grad]
-    if set(parameters).isdisjoint(trained):
-        raise ValueError("the optimizer holds no trainable parameter of this model")
-    return optimizer
+    def _keep_history(self, interrupt: KeyboardInterrupt) -> None:
+        """`fit` will not return, so its history needs another place."""
+        self.history.best_epoch = None
+        self.model.interrupted_history = self.history
+        interrupt.args = (
+            f"fit was stopped after {len(self.history)} of {self.epochs} epochs and "
+            f"{self.steps_done} more steps. The model has the weights of that last whole step, "
+            "and the history so far is in its attribute interrupted_history.",
+        )
 
 
-@contextmanager
-def _training(
-    model: Module, optimizer: Optimizer, clip_norm: float | None, columns: Any
-) -> Iterator[None]:
-    """Set the model and the optimizer up for a run, and put them back after it."""
-    modes, clipping = [(m, m.training) for m in model.modules()], optimizer.clip_norm
-    if clip_norm is not None:
-        optimizer.clip_norm = clip_norm
-    if not model.training:  # otherwise a layer that was put in eval mode stays there
-        model.train()
-    known = model._column_names
-    if columns:
-        model._column_names = columns
-    try:
-        yield
-    except Exception:
-        if known:  # the table may have been the wrong one
-            model._column_names = known
-        raise
-    finally:
-        for module, mode in modes:
-            module.training = mode
-        optimizer.clip_norm = clipping
-        optimizer.zero_grad()  # or the user's next backward pass would add to the last batch's
-        model.zero_grad()
-
-
-def _scored(modules: list[Module], score: Callable[..., float], X: Array, y: Array) -> float:
-    """A score with no dropout and no change to running statistics."""
-    active = [module for module in modules if module.training]
-    for module in active:
-        module.training = False
-    result = float(score(X, y))
-    for module in active:
-        module.training = True
-    return result
-
-
-def _mean_loss(objective: Objective, batch_size: int, shuffle: bool, X: Array, y: Array) -> float:
-    # Mixed as in training: class weights do nothing in a batch of one class.
-    order = np.random.default_rng(0).permutation(len(X)) if shuffle else np.arange(len(X))
-    parts = [order[cut] for cut in batches(len(X), batch_size)]
-    with no_grad():
-        return sum(len(rows) * objective(X[rows], y[rows]).item() for rows in parts) / len(X)
+def _may_have_modes(module: Module) -> bool:
+    return module.has_modes or not type(module).__module__.startswith("minigrad.")

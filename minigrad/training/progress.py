@@ -23,17 +23,20 @@ class Progress:
     def show(self, steps: int) -> None:
         """Say that ``steps`` steps have been made since the last whole epoch."""
         history = self.history
+        done = len(history) * self.per_epoch + steps
+        in_notebook = "ipykernel" in sys.modules
+        stream = sys.stdout if in_notebook else sys.stderr  # a notebook shows stderr in red
         if self.bar is None:
             from tqdm import tqdm
 
-            total, done = self.epochs * self.per_epoch, len(history) * self.per_epoch + steps
-            self.bar = tqdm(total=total, initial=done, unit="step", smoothing=0)
+            total = self.epochs * self.per_epoch
+            self.bar = tqdm(total=total, initial=done, unit="step", smoothing=0, file=stream)
             self.bar.start_t, self.bar.initial = self.began, 0  # the quiet part counts too
-        self.bar.n = len(history) * self.per_epoch + steps
+        self.bar.n = done
         self.bar.set_description(f"epoch {len(history) + (steps > 0)}/{self.epochs}", refresh=False)
         curves = {history.quantity: history, "validation": history.validation}
         self.bar.set_postfix_str(", ".join(f"{k} {v[-1]:.4g}" for k, v in curves.items() if v))
-        live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        live = in_notebook or stream.isatty()
         self.due = time.time() + (0.2 if live else 5)  # a log keeps every redrawing
 
     def close(self) -> None:

@@ -23,6 +23,7 @@ RESULTS = {
     "moons": lambda out: int(re.findall(r"accuracy (\d+)%", out)[-1]) >= 90,
     "cluster": lambda out: number_after("gradient of one process:", out) < 1e-12,
     "newton": lambda out: "1.414213562373095" in out and number_after("from (1, 1):", out) < 1e-12,
+    "physics": lambda out: number_after("exact solution:", out) < 0.03,
     "curve_fit": lambda out: abs(number_after("frequency", out) - 3) < 0.05,
     "check_by_hand": lambda out: "p['b1']: 3 of 3" in out and "p['W1']" not in out,
 }

@@ -22,7 +22,6 @@ class Nest(nn.Module):
         self.table = {"tied": self.stack[0], "extra": [Value([1, 2])]}
         self.register_buffer("count", 0)
         self.stack[0].parent = self
-        self.latest = self.scale * 2
         self.sizes = [2, 2]
 
 
@@ -97,7 +96,6 @@ def test_a_shared_parameter_loads_from_either_name_but_not_from_two_that_differ(
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
 def test_a_copy_keeps_ties_and_shares_nothing(duplicate):
     model = Nest()
-    del model.latest
     twin = duplicate(model)
     twin.stack[0].weight.data[:] = 7
     assert np.all(twin.table["tied"].weight.data == 7)
@@ -231,9 +229,9 @@ def test_a_weight_that_would_not_be_saved_is_refused():
             return [self.w]
 
     scaled = nn.Linear(2, 2)
-    scaled.weight = 0.1 * Value(np.ones((2, 2)))
+    scaled.gain = 0.1 * Value(np.ones((2, 2)))
     for ask in scaled.parameters, scaled.state_dict:
-        with pytest.raises(ValueError, match="weight is computed from a Value"):
+        with pytest.raises(ValueError, match="gain is computed from a Value"):
             ask()
     with pytest.raises(ValueError, match="in no attribute"):
         Hiding().state_dict()

@@ -184,3 +184,73 @@ def test_a_schedule_cannot_be_stepped_in_compiled_code_where_it_would_run_once()
     with pytest.raises(TypeError, match="schedule"):
         mg.jit(loss, optimizer=schedule.optimizer)(1.0)
     assert schedule.optimizer.lr == 1
+
+
+def sgd(lr=1):
+    return optim.SGD([Value(1.0)], lr)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("library", ["minigrad", "torch"])
+def test_chained_schedules_multiply(library, order):
+    lib = pytest.importorskip(library)
+    optimizer, kinds = lib.optim.SGD(lib.nn.Linear(1, 1).parameters(), 1), lib.optim.lr_scheduler
+    schedules = [kinds.StepLR(optimizer, 1, 0.5), kinds.CosineAnnealingLR(optimizer, 8)][::order]
+    for rate in 0.481, 0.213, 0.086:
+        optimizer.step()
+        for schedule in schedules:
+            schedule.step()
+        assert schedules[-1].get_last_lr() == pytest.approx([rate], abs=5e-4)
+
+
+@pytest.mark.parametrize(("before", "expected"), [(0, 0.0962), (1, 0.0854)])
+def test_a_cosine_goes_on_from_a_rate_set_by_hand(before, expected):
+    schedule = optim.CosineAnnealingLR(sgd(), 8)
+    for _ in range(before):
+        schedule.step()
+    schedule.optimizer.lr *= 0.1
+    schedule.step()
+    assert schedule.optimizer.lr == pytest.approx(expected, abs=5e-5)
+
+
+def test_a_spent_schedule_is_no_start_for_more_training():
+    model = mg.nn.Linear(1, 1)
+    optimizer = optim.SGD(model.parameters())
+    mg.fit(model, [[1]], [1], schedule=optim.CosineAnnealingLR(optimizer, 2), epochs=2)
+    with pytest.raises(ValueError, match="rate is 0"):
+        mg.fit(model, [[1]], [1], optimizer=optimizer)
+    with pytest.raises(ValueError, match="rate is 0"):
+        optim.CosineAnnealingLR(optimizer, 2)
+
+
+def test_state_does_not_pass_to_another_kind_of_optimizer():
+    with pytest.raises(ValueError, match="state of AdamW"):
+        optim.Adam([Value(1)]).load_state_dict(optim.AdamW([Value(1)]).state_dict())
+
+
+@pytest.mark.parametrize("kind", [optim.Adam, optim.RMSprop])
+def test_a_huge_gradient_does_not_stop_a_weight_for_ever(kind):
+    w = Value([1], dtype=np.float32)
+    optimizer = kind([w])
+    w.grad = 1e20
+    optimizer.step()
+    assert w.item() < 1
+    w.grad = 1e30
+    with pytest.raises(OverflowError, match="clip_norm"):
+        optimizer.step()
+
+
+def test_the_gradient_of_a_frozen_parameter_is_not_clipped_with_the_others():
+    frozen, w = Value(0.0), Value(0.0)
+    frozen.grad, w.grad, frozen.requires_grad = 400, 3, False
+    optimizer = optim.SGD([frozen, w], 1)
+    optimizer.clip_norm = 3
+    optimizer.step()
+    assert w.data == pytest.approx(-3)
+
+
+def test_a_setting_that_nothing_reads_and_a_constant_are_refused():
+    with pytest.raises(AttributeError, match="no setting learning_rate, but lr"):
+        sgd().learning_rate = 0.1
+    with pytest.raises(ValueError, match="not a constant"):
+        optim.SGD([mg.constant(2.0)])

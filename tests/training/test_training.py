@@ -5,6 +5,7 @@ import gc
 import pickle
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -28,6 +29,10 @@ def classifier(dtype=None):
         nn.Dropout(0.2, rng=rng),
         nn.Linear(6, 2, dtype=dtype, rng=rng),
     )
+
+
+def ignoring_ones(scores, labels):
+    return mg.cross_entropy(scores, labels, ignore_index=1)
 
 
 def assert_state(model, expected):
@@ -294,7 +299,7 @@ def test_a_loss_that_broadcasts_a_column_against_flat_targets_is_refused():
 def test_a_layer_that_the_model_uses_but_does_not_hold_is_refused_unless_frozen():
     outside = nn.Linear(3, 3)
     model = nn.Sequential(lambda x: outside(mg.Value(x)), nn.Linear(3, 1))
-    with pytest.raises(ValueError, match="not among its parameters"):
+    with pytest.raises(ValueError, match="not among the parameters"):
         mg.fit(model, X, y)
     outside.requires_grad_(False)
     assert len(mg.fit(model, X, y, epochs=2)) == 2
@@ -302,8 +307,9 @@ def test_a_layer_that_the_model_uses_but_does_not_hold_is_refused_unless_frozen(
 
 @pytest.mark.parametrize("epochs", [1, 100])
 def test_weights_tied_through_an_op_outside_forward_are_refused(epochs):
-    model = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 3))
-    model[1].weight = model[0].weight.T
+    layer = nn.Linear(3, 2)
+    tied = layer.weight[:]
+    model = nn.Sequential(layer, lambda h: h @ tied)
     with pytest.raises(ValueError, match=r"Compute it in forward"):
         mg.fit(model, X, X, epochs=epochs)
 
@@ -348,10 +354,129 @@ def test_the_best_epoch_is_kept_when_your_code_writes_in_place_or_replaces_a_buf
 
 def test_a_nan_loss_from_finite_weights_is_not_blamed_on_the_rate_alone():
     with pytest.raises(FloatingPointError, match="labels ignored"):
-        mg.fit(nn.Linear(3, 2), X, classes, loss=nn.CrossEntropyLoss(ignore_index=1), batch_size=1)
+        mg.fit(nn.Linear(3, 2), X, classes, loss=ignoring_ones, batch_size=1)
 
 
 def test_a_nan_that_no_rate_cures_points_to_diagnose():
     model = nn.Sequential(nn.Linear(1, 1, rng=0), lambda h: mg.log(-abs(h)))
     with pytest.raises(FloatingPointError, match=r"mg\.diagnose"):
         mg.fit(model, [[1.0], [2.0]], [1.0, 2.0], batch_size=1)
+
+
+@pytest.mark.parametrize(("lr", "batch_size"), [(2, 32), (0.3, 4)])
+def test_patience_without_validation_keeps_the_weights_that_scored_best(lr, batch_size):
+    model, noisy = nn.Linear(3, 1, rng=0), y + np.sin(np.arange(21))
+    first = mg.mse_loss(model(X), noisy).item()
+    options = {"optimizer": optim.SGD(model.parameters(), lr), "batch_size": batch_size, "seed": 0}
+    history = mg.fit(model, X, noisy, patience=2, **options)
+    scores = [first, *history]
+    assert mg.mse_loss(model(X), noisy).item() == pytest.approx(min(scores))
+    assert history.best_epoch == np.argmin(scores)
+
+
+@pytest.mark.parametrize("batch_size", [1, 2, 8])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        nn.CrossEntropyLoss([1, 20]),
+        nn.CrossEntropyLoss(ignore_index=1),
+        nn.CrossEntropyLoss(reduction="sum"),
+        partial(mg.cross_entropy, weight=[3, 20], ignore_index=0),
+    ],
+    ids=["weights", "ignored", "sum", "partial"],
+)
+def test_the_history_does_not_depend_on_the_batch_size(loss, batch_size):
+    model = nn.Linear(3, 2, rng=0)
+    options = {"lr": 0, "epochs": 1, "batch_size": batch_size, "validation": (X, classes)}
+    history = mg.fit(model, X, classes, loss=loss, **options)
+    assert history + history.validation == pytest.approx([loss(model(X), classes).item()] * 2)
+
+
+def test_a_validation_score_of_nan_is_an_error():
+    with pytest.raises(FloatingPointError, match="validation score of epoch 1"):
+        mg.fit(nn.Linear(3, 2), X, classes, loss=ignoring_ones, validation=(X, classes * 0 + 1))
+
+
+def test_an_optimizer_from_before_a_layer_was_replaced_is_refused():
+    model = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 1))
+    optimizer = optim.SGD(model.parameters())
+    model[1] = nn.Linear(2, 1)
+    with pytest.raises(ValueError, match="no longer has"):
+        mg.fit(model, X, y, optimizer=optimizer)
+
+
+def test_a_parameter_of_the_loss_is_trained_or_refused():
+    class Uncertain(nn.Module):
+        def __init__(self):
+            self.log_variance = mg.Value(0.0)
+
+        def forward(self, o, t):
+            return mg.mse_loss(o, t) * mg.exp(-self.log_variance) + self.log_variance
+
+    model, loss = nn.Linear(3, 1, rng=0), Uncertain()
+    with pytest.raises(ValueError, match="give it to the optimizer"):
+        mg.fit(model, X, y, loss=loss)
+    optimizer = optim.Adam([model.weight, *loss.parameters()])
+    mg.fit(model, X, y, loss=loss, optimizer=optimizer, epochs=2)
+    assert loss.log_variance.data > 0
+
+
+@pytest.mark.parametrize(
+    ("outputs", "targets", "error"),
+    [
+        (1, y[:, None], lambda o, t: o.ravel() - t),
+        (3, y[:, None], lambda o, t: o - t),
+        (2, y[:2], lambda o, t: o - t),
+    ],
+)
+def test_other_broadcasts_of_the_targets_are_refused(outputs, targets, error):
+    with pytest.raises(ValueError, match="broadcasts"):
+        model = nn.Linear(3, outputs)
+        mg.fit(model, X[: len(targets)], targets, loss=lambda o, t: (error(o, t) ** 2).mean())
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout(0.5), nn.BatchNorm1d(4)])
+def test_predict_works_in_eval_mode(layer):
+    network = mg.FeedForwardNetwork(3, [4], activation=layer)
+    before = network.state_dict()
+    assert_array_equal(network.predict(X), network.predict(X))
+    assert_state(network, before)
+    assert layer.training
+
+
+def test_a_shape_error_has_a_short_traceback_with_your_own_frames():
+    class Own(nn.Sequential):
+        def forward(self, x):
+            return super().forward(x)
+
+    with pytest.raises(ValueError, match=r"in layer 1 \(Linear\)") as caught:
+        mg.fit(Own(nn.Linear(3, 4), nn.Linear(5, 1)), X, y)
+    assert [entry.name for entry in caught.traceback][1:3] == ["fit", "forward"]
+    assert len(caught.traceback) == 4
+    assert caught.value.__context__ is None
+
+
+def test_an_interrupted_run_keeps_its_history_and_says_so():
+    model, steps_left = nn.Linear(3, 1, rng=0), [None] * 6
+
+    def callback():
+        if not steps_left:
+            raise KeyboardInterrupt
+        steps_left.pop()
+
+    options = {"batch_size": 7, "seed": 0}
+    with pytest.raises(KeyboardInterrupt, match=r"2 of 100 epochs.*weights.*interrupted_history"):
+        mg.fit(model, X, y, callback=callback, **options)
+    assert model.interrupted_history == mg.fit(nn.Linear(3, 1, rng=0), X, y, epochs=2, **options)
+
+
+def test_a_notebook_gets_a_plot_and_a_bar_that_is_not_red(capsys, monkeypatch):
+    pytest.importorskip("matplotlib")
+    formatters = pytest.importorskip("IPython.core.formatters")
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    history = mg.fit(nn.Linear(3, 1), X, y, epochs=3, progress=True)
+    printed = capsys.readouterr()
+    assert ("100%" in printed.out, printed.err) == (True, "")
+    shown = formatters.DisplayFormatter().format(history)[0]
+    assert shown["image/png"].startswith(b"\x89PNG")
+    assert shown["text/plain"].startswith("<History of 3 epochs")

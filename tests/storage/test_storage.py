@@ -39,7 +39,7 @@ def assert_state(owner, expected):
 def test_scalars_and_transposed_and_strided_arrays_come_back(path):
     grid = np.arange(12.0).reshape(3, 4)
     first, second = nn.Module(), nn.Module()
-    first.values = [Value(2.5), Value(grid.T), Value(grid)[::2, ::-1].detach()]
+    first.values = [Value(2.5), Value(grid.T), mg.constant(grid)[::2, ::-1]]
     first.values += [Value(grid.T, dtype=np.float32), Value(np.ones((0, 2)))]
     second.values = [Value(np.zeros(v.shape, v.dtype)) for v in first.values]
     mg.save(first, path)
@@ -49,7 +49,7 @@ def test_scalars_and_transposed_and_strided_arrays_come_back(path):
     assert isinstance(second.values[0].data, float)
     assert os.listdir(path.parent) == [path.name]
     with safe_open(path, "np") as file:
-        assert file.metadata() == {"minigrad.version": "1"}
+        assert file.metadata()["minigrad.version"] == "1"
 
 
 def test_files_pass_between_minigrad_and_pytorch(path):
@@ -163,11 +163,11 @@ def test_a_checkpoint_of_another_run_changes_nothing(path, parts, message):
 def test_a_crash_while_saving_leaves_the_old_file(path):
     path.write_bytes(b"old")
     program = """
-import os, sys, minigrad as mg, minigrad.storage
-def crash(tensors, draft, metadata):
-    draft.write_bytes(b"half")
+import os, pathlib, sys, minigrad as mg
+def crash(draft, content):
+    draft.write_text("half")
     os._exit(9)
-minigrad.storage.save_file = crash
+pathlib.Path.write_bytes = crash
 mg.save(mg.nn.Linear(1, 1), sys.argv[1])
 """
     assert subprocess.run([sys.executable, "-c", program, path]).returncode == 9
@@ -232,3 +232,67 @@ def test_a_buffer_is_saved_whatever_was_assigned_to_it(path):
     mg.load(second, path)
     assert (second.plain.tolist(), second.result.data) == ([1, 2], 6)
     assert_array_equal(second.mask.data, np.array([True, False]), strict=True)
+
+
+class Counting(optim.LRScheduler):
+    def __init__(self, optimizer):
+        self.seen, self.phase, self.best = [], "start", None
+        super().__init__(optimizer)
+
+    def rate(self, epoch):
+        self.seen.append(epoch)
+        if epoch:
+            self.phase, self.best = "späť", 0.5
+        return 1 / len(self.seen)
+
+
+@pytest.mark.parametrize(
+    ("saved", "loaded", "rate"),
+    [
+        (lambda o: optim.CosineAnnealingLR(o, 4), lambda o: optim.CosineAnnealingLR(o, 99), 0.146),
+        (lambda o: optim.StepLR(o, 3, 0.5), lambda o: optim.StepLR(o, 30), 0.5),
+        (Counting, Counting, 0.25),
+    ],
+)
+def test_a_checkpoint_has_the_settings_and_the_state_of_a_schedule(path, saved, loaded, rate):
+    model = nn.Linear(1, 1)
+    first, second = (make(optim.SGD(model.parameters(), 1)) for make in (saved, loaded))
+    first.optimizer.clip_norm = 0.1
+    first.step()
+    first.step()
+    mg.save(model, path, schedule=first)
+    mg.load(model, path, schedule=second)
+    assert vars(second) == vars(first) | {"optimizer": second.optimizer}
+    second.step()
+    assert (second.optimizer.lr, second.optimizer.clip_norm) == pytest.approx((rate, 0.1), abs=1e-3)
+
+
+def test_a_schedule_whose_state_cannot_be_saved_is_refused(path):
+    model = nn.Linear(1, 1)
+    schedule = Counting(optim.SGD(model.parameters()))
+    schedule.seen = {"a": 1}
+    with pytest.raises(TypeError, match="seen cannot be saved"):
+        mg.save(model, path, schedule=schedule)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda name: nn.MLP(2, [2, 1], name.lower()),
+        lambda name: nn.Sequential(nn.Linear(2, 2), getattr(nn, name)()),
+        lambda name: nn.Sequential(nn.Linear(2, 2), getattr(mg, name.lower())),
+    ],
+)
+def test_weights_do_not_load_under_another_activation_unless_you_ask(path, make):
+    mg.save(make("Tanh"), path)
+    with pytest.raises(ValueError, match="is tanh, but yours is relu"):
+        mg.load(make("ReLU"), path)
+    assert mg.load(make("ReLU"), path, strict=False) == ([], [])
+
+
+def test_a_plain_array_that_differs_from_the_saved_models_is_pointed_out(path):
+    first, second = nn.Linear(1, 1), nn.Linear(1, 1)
+    first.mean, second.mean = np.array([5.0]), np.array([0.0])
+    mg.save(first, path)
+    with pytest.warns(UserWarning, match="array mean .* register_buffer"):
+        mg.load(second, path)
