@@ -18,10 +18,10 @@ def chart(path: str | os.PathLike[str] | None, ax: Any = None) -> Iterator[Any]:
         raise ImportError("plotting needs matplotlib: pip install matplotlib") from error
     if ax is None:  # a figure that only goes to a file needs no window
         ax = _new_axes(pyplot.figure if path is None else figure.Figure)
-    yield ax
     ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.25)
+    yield ax
     if path is not None:
         with replacing(path) as draft:
             ax.figure.savefig(draft, dpi=150, format=draft.suffix[1:] or "png")

@@ -1,6 +1,6 @@
 """Layers, with PyTorch's names, defaults and weight layouts. None of them holds a derivative."""
 
-from minigrad.nn import init, utils
+from minigrad.nn import init, module, utils
 from minigrad.nn.activations import (
     ELU,
     GELU,
@@ -33,6 +33,8 @@ from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
 from minigrad.nn.recurrent import GRU, LSTM, GRUCell, LSTMCell
 from minigrad.nn.sequential import Sequential
 from minigrad.nn.stateless import functional_call
+
+vars(module)["Sequential"] = Sequential  # for those that still import it from there
 
 # fmt: off
 __all__ = [

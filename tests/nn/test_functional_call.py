@@ -35,6 +35,17 @@ def test_its_gradient_is_that_of_a_model_with_those_weights(compile):
     assert not any(p.grad.any() for p in model.parameters())
 
 
+def test_it_maps_over_rows_and_over_weights():
+    model, twins = network(0), [network(1), network(2)]
+    gradient, weights = mg.grad(loss_of(model)), twins[0].state_dict()
+    by_row = mg.vmap(gradient, (None, 0))(weights, X)
+    for name, numbers in gradient(weights, X[3]).items():
+        assert_allclose(by_row[name][3], numbers)
+    stacked = mg.tree.map(lambda *arrays: np.stack(arrays), *(t.state_dict() for t in twins))
+    outputs = mg.vmap(lambda w: nn.functional_call(model, w, X))(stacked)
+    assert_allclose(outputs.tolist(), [twin(X).data for twin in twins])
+
+
 def test_a_gradient_goes_through_an_inner_update():
     layer = nn.Linear(1, 1, bias=False)
     layer.weight.data = 3
