@@ -30,7 +30,7 @@ def walk(
 def members(item: Any) -> Iterable[tuple[Any, Any]] | None:
     """What a container holds, by name or position. None for anything that is no container."""
     kind = type(item)
-    if hasattr(kind, "parameters") or kind is SimpleNamespace:
+    if callable(getattr(kind, "parameters", None)) or kind is SimpleNamespace:
         return getattr(item, "__dict__", {}).items()  # a module, or a class like micrograd's
     if isinstance(item, list | tuple | deque):
         return enumerate(item)

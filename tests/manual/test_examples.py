@@ -27,7 +27,7 @@ RESULTS = {
     "curve_fit": lambda out: abs(number_after("frequency", out) - 3) < 0.05,
     "check_by_hand": lambda out: "p['b1']: 3 of 3" in out and "p['W1']" not in out,
 }
-TEXT_ONLY = ("newton", "curve_fit", "check_by_hand")
+TEXT_ONLY = ("newton", "curve_fit", "check_by_hand", "row_gradients")
 
 
 def run(folder, *arguments, **environment):
