@@ -1,49 +1,73 @@
 """How a module finds what it holds: in attributes, and in the containers that they hold."""
 
 import dataclasses
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+import functools
+from collections import UserDict, deque
+from collections.abc import Callable, Iterable
+from operator import methodcaller
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from minigrad.engine.value import Value
+from minigrad.ops.op import Op
 
 T = TypeVar("T")
 PLAIN = (int, float, str, type(None))
 
-
-def walk(
-    item: Any, closed: tuple[type, ...] = (), path: str = "", above: tuple[int, ...] = ()
-) -> Iterator[tuple[str, Any]]:
-    """``item`` and all that it holds, with their paths, but not what a ``closed`` member holds."""
-    yield path, item
-    if isinstance(item, Value) or (above and isinstance(item, closed)):
-        return
-    above = (*above, id(item))
-    for key, member in members(item) or ():
-        if not isinstance(member, PLAIN) and id(member) not in above:  # no link back to a holder
-            yield from walk(member, closed, joined(path, key), above)
+#: Things with their dotted paths, such as ``layers.0.weight``
+Held: TypeAlias = list[tuple[str, Any]]
+Members: TypeAlias = Iterable[tuple[Any, Any]]
 
 
-def members(item: Any) -> Iterable[tuple[Any, Any]] | None:
-    """What a container holds, by name or position. None for anything that is no container."""
-    kind = type(item)
+def walk(holder: Any, closed: tuple[type, ...] = ()) -> Held:
+    """``holder`` and all that it holds, but not what a ``closed`` member holds."""
+    held: Held = [("", holder)]
+    if (members := lister_for(type(holder))) is not None:
+        _add_members(held, "", members(holder), closed, (id(holder),))
+    return held
+
+
+def _add_members(
+    held: Held, prefix: str, members: Members, closed: tuple[type, ...], above: tuple[int, ...]
+) -> None:
+    for key, member in members:
+        if isinstance(member, PLAIN) or id(member) in above:  # no link back to a holder
+            continue
+        path = f"{prefix}{key}"
+        held.append((path, member))
+        inner = lister_for(type(member))
+        if inner is not None and not isinstance(member, closed):
+            _add_members(held, f"{path}.", inner(member), closed, (*above, id(member)))
+
+
+@functools.lru_cache(1024)
+def lister_for(kind: Any) -> Callable[[Any], Members] | None:
+    """The function that lists what a container of this class holds. None if it is no container."""
     if callable(getattr(kind, "parameters", None)) or kind is SimpleNamespace:
-        return getattr(item, "__dict__", {}).items()  # a module, or a class like micrograd's
-    if isinstance(item, list | tuple | deque):
-        return enumerate(item)
-    if isinstance(item, dict):
-        return item.items()
-    if dataclasses.is_dataclass(kind):
-        fields = {field.name: getattr(item, field.name, None) for field in dataclasses.fields(item)}
-        return (fields | getattr(item, "__dict__", {})).items()
-    if isinstance(item, Mapping) and isinstance(getattr(item, "data", None), dict):
-        return item.items()  # a UserDict. Other mappings may load or compute what they give.
-    if isinstance(item, np.ndarray):
-        return enumerate(item.flat) if item.dtype == object else ()
+        return _attributes  # a module, or a class like micrograd's
+    if issubclass(kind, list | tuple | deque):
+        return enumerate
+    if issubclass(kind, dict | UserDict):  # other mappings may load or compute what they give
+        return methodcaller("items")
+    if issubclass(kind, np.ndarray):
+        return _objects
+    if dataclasses.is_dataclass(kind) and kind is not Op:
+        return _fields
     return None
+
+
+def _attributes(item: Any) -> Members:
+    return getattr(item, "__dict__", {}).items()
+
+
+def _fields(item: Any) -> Members:
+    fields = {field.name: getattr(item, field.name, None) for field in dataclasses.fields(item)}
+    return (fields | dict(_attributes(item))).items()
+
+
+def _objects(array: Any) -> Members:
+    return enumerate(array.flat) if array.dtype == object else ()
 
 
 def joined(path: str, key: Any) -> str:

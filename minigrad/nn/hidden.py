@@ -10,10 +10,7 @@ from typing import Any
 
 from minigrad.engine.graph import Kind, kind_of
 from minigrad.engine.value import Value
-from minigrad.nn.contents import PLAIN, joined, members, walk
-
-#: A model and all that `walk` finds in it, with their paths
-Held = list[tuple[str, Any]]
+from minigrad.nn.contents import PLAIN, Held, joined, lister_for, walk
 
 # A model may refer to a logger or a data set, and through those to most of the program.
 _DEPTH = 4
@@ -45,7 +42,7 @@ def _hidden(held: Held) -> Iterator[tuple[str, Any]]:
     """What is not in the model's containers, but near, after the path from which it was reached."""
     model = held[0][1]
     waiting = deque((path, item, 0) for path, item in _opaque(held))
-    seen = {id(item) for _, item in held}
+    seen = {id(item) for _, item in held} if waiting else set()
     while waiting:
         path, item, depth = waiting.popleft()
         if depth == _DEPTH or isinstance(item, Value) or _is_around(item, model):
@@ -62,9 +59,9 @@ def _opaque(held: Held) -> Iterator[tuple[str, Any]]:
     for path, item in held:
         if isinstance(item, Value):
             continue
-        if members(item) is None:
+        if lister_for(type(item)) is None:
             yield path, item
-        elif hasattr(item, "forward"):
+        elif not _is_ours(type(item)) and hasattr(item, "forward"):
             for cls in type(item).__mro__[:-1]:
                 if not _is_ours(cls):
                     yield from _class_attributes(path, cls)
@@ -86,8 +83,8 @@ def _is_ours(code: type | FunctionType) -> bool:
 
 
 def _referents(item: Any) -> Iterable[Any]:
-    if (inside := members(item)) is not None:
-        return (member for _, member in inside)
+    if (members := lister_for(type(item))) is not None:
+        return (member for _, member in members(item))
     if isinstance(item, set | frozenset):
         return item
     if isinstance(item, functools.partial):

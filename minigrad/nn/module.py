@@ -19,7 +19,7 @@ from minigrad.engine.value import Value
 from minigrad.engine.watched import Watched
 from minigrad.nn import hidden, results
 from minigrad.nn.columns import Columns, columns_of
-from minigrad.nn.contents import find, once, walk
+from minigrad.nn.contents import Held, find, once, walk
 from minigrad.nn.results import is_parameter, is_result
 from minigrad.nn.state import (
     PassedOver,
@@ -160,14 +160,14 @@ class Module(Watched):
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter once, after its path, such as ``layers.0.weight``."""
-        return _parameters_among(list(walk(self)))
+        return _parameters_among(walk(self))
 
     def parameters(self) -> list[Value]:
         """The Values within that were made by ``Value(...)``, frozen or not, each once.
 
         Constants, buffers and stored outputs are no parameters.
         """
-        held = list(walk(self))
+        held = walk(self)
         hidden.refuse_hidden_parameters(held)
         parameters = [parameter for _, parameter in _parameters_among(held)]
         known = set(parameters)
@@ -187,7 +187,7 @@ class Module(Watched):
         """Have dropout, batch norm and the like behave as in training."""
         if mode not in (True, False):
             raise TypeError(f"mode is True or False, not {mode!r}: call train() or eval()")
-        held = list(walk(self))
+        held = walk(self)
         if not mode:
             hidden.refuse_hidden_modes(held)
         for _, item in held:
@@ -296,7 +296,7 @@ def _checked_afterwards(init: Callable[..., None]) -> Callable[..., None]:
     return checked
 
 
-def _parameters_among(held: list[tuple[str, Any]]) -> list[tuple[str, Value]]:
+def _parameters_among(held: Held) -> list[tuple[str, Value]]:
     modules = [item for _, item in held if isinstance(item, Module)]
     buffers = {id(getattr(module, name, None)) for module in modules for name in module._buffers}
     return once((path, x) for path, x in held if is_parameter(x) and id(x) not in buffers)

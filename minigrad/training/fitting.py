@@ -1,5 +1,6 @@
 """`fit`: it checks its options and its data, and sets up the loop."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -120,9 +121,10 @@ def _set_rate(optimizer: Optimizer, lr: float | None, schedule: LRScheduler | No
     if lr is not None:
         optimizer.lr = lr
     elif optimizer.lr == 0 and schedule is None:
-        raise ValueError(
-            "the optimizer's rate is 0, as at the end of a cosine schedule, so nothing would be "
-            "trained: pass lr="
+        warnings.warn(
+            "the optimizer's rate is 0, as at the end of a cosine schedule, so nothing will be "
+            "trained: pass lr=",
+            stacklevel=3,
         )
 
 

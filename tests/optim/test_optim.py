@@ -217,7 +217,7 @@ def test_a_spent_schedule_is_no_start_for_more_training():
     model = mg.nn.Linear(1, 1)
     optimizer = optim.SGD(model.parameters())
     mg.fit(model, [[1]], [1], schedule=optim.CosineAnnealingLR(optimizer, 2), epochs=2)
-    with pytest.raises(ValueError, match="rate is 0"):
+    with pytest.warns(UserWarning, match="rate is 0"):
         mg.fit(model, [[1]], [1], optimizer=optimizer)
     with pytest.raises(ValueError, match="rate is 0"):
         optim.CosineAnnealingLR(optimizer, 2)
