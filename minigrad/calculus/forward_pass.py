@@ -1,5 +1,6 @@
 """One recorded run of a function, from which `grad` and its kin take their derivatives."""
 
+import copy
 import functools
 from collections.abc import Callable, Container
 from typing import Any
@@ -52,7 +53,10 @@ class ForwardPass:
         outputs = trees.leaves(self.output)
         #: The nodes that take a gradient and depend on a variable, oldest first
         self.active, captured = active_nodes(outputs, self.variable_list)
-        refuse_bypassed(trees.leaves(primals), self.variable_list, self.active, captured, outputs)
+        if captured:
+            refuse_bypassed(
+                trees.leaves(primals), self.variable_list, self.active, captured, outputs
+            )
         self.has_graph = is_recording() and bool(captured)
         self.gives_values = self.has_graph
         self.take_note_of(given)
@@ -94,12 +98,13 @@ class ForwardPass:
 
     def pull_back(self, cotangent: Any) -> Any:
         """The gradients by the variables, given one for each output."""
-        self.take_note_of(cotangent)
+        this = copy.copy(self)  # another call may be given another kind of cotangent
+        this.take_note_of(cotangent)
         seeds = trees.mapped(lambda y, g: matching(y, g, "cotangent"), self.output, cotangent)
         pairs = zip(trees.leaves(self.output), trees.leaves(seeds), strict=True)
-        columns = zip(*(self.back(y, seed) for y, seed in pairs), strict=True)
+        columns = zip(*(this.back(y, seed) for y, seed in pairs), strict=True)
         totals = (functools.reduce(ops.add, column) for column in columns)
-        return trees.rebuilt(self.variables, map(self.result, totals))
+        return trees.rebuilt(self.variables, map(this.result, totals))
 
 
 def active_nodes(

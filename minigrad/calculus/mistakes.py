@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine.graph import Kind, calls_of, kind_of, numbers_of, order_of, sources_of, walk
-from minigrad.engine.updates import RIGHT_SPELLINGS
+from minigrad.engine.updates import RIGHT_SPELLINGS, was_differentiated
 from minigrad.engine.value import Value
 
 
@@ -21,14 +21,18 @@ def refuse_bypassed(
     outputs: list[Value],
 ) -> None:
     parameters = [value for value in captured if kind_of(value) is Kind.PARAMETER]
-    if not parameters:
-        return
-    known = set(parameters)
     for primal, variable in zip(primals, variables, strict=True):
-        if isinstance(primal, Value) and primal in known:
-            is_bypassed = variable not in active or _is_used_by_a_module(primal, outputs)
+        if was_differentiated(variable):
+            continue  # the inner derivative has looked, and may well be flat
+        original = _original(primal)
+        is_own = any(original is p for p in parameters)
+        if variable in active:
+            is_bypassed = is_own and _is_used_by_a_module(original, outputs)
+        elif is_own:
+            is_bypassed = original is primal or not active
         else:
-            is_bypassed = variable not in active and any(_is_copy(primal, p) for p in parameters)
+            copied = [p for p in parameters if _is_copy(original, p)]
+            is_bypassed = any(not active or _is_used_by_a_module(p, outputs) for p in copied)
         if is_bypassed:
             raise ValueError(
                 "the function uses a parameter itself, in place of the argument that stands for "
@@ -36,11 +40,18 @@ def refuse_bypassed(
             )
 
 
+def _original(primal: Any) -> Any:
+    """What the user passed, where this is an inner derivative, as that of a Hessian is."""
+    while isinstance(primal, Value) and kind_of(primal) is Kind.VARIABLE and primal.inputs:
+        primal = primal.inputs[0]
+    return primal
+
+
 def _is_copy(primal: Any, parameter: Value) -> bool:
     """Whether these are the parameter's numbers, and not by chance, as all zeros may be."""
     given, own = numbers_of(primal), numbers_of(parameter)
     if given is own:
-        return not isinstance(primal, Value)
+        return True
     return np.shape(given) == own.shape and np.array_equal(given, own) and np.unique(own).size > 1
 
 

@@ -84,6 +84,11 @@ def get_grad(value: Node) -> Any:
         whole = stored_grad(view.base)
         part = np.zeros_like(value._data) if whole is None else view.part_of(whole)
         return _read_only_copy(part)[()]
+    if grad is None and "unrecorded" in value._notes and not value._requires_grad:
+        raise ValueError(
+            "this Value was computed under no_grad, so no gradient ever reaches it. To update a "
+            "parameter there, write w -= ..., not w = w - ..."
+        )
     if type(value._data) is not ndarray:
         return value._data.dtype.type(0 if grad is None else grad)
     if is_view_of_leaf(value):

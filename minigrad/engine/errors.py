@@ -9,6 +9,7 @@ import linecache
 import re
 import sys
 import traceback
+from itertools import takewhile
 from types import FrameType
 
 from minigrad import ops
@@ -21,21 +22,30 @@ _OUR_NAMES = {
 }  # fmt: skip
 
 
-def cut_graph(how: str) -> Exception:
-    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-    user = next((frame for frame in frames if not _is_library(frame)), frames[-1])
-    inside = [_module(frame) for frame in frames[: frames.index(user)]]
-    if any(name.startswith(_SOLVERS) for name in inside):
+def refuse_for_solver() -> None:
+    """Raise if it is one of SciPy's solvers that has got hold of a Value."""
+    if any(_module(frame).startswith(_SOLVERS) for frame in _frames_since_user()):
         # No TypeError, which SciPy would replace with a message of its own.
-        return RuntimeError(
+        raise RuntimeError(
             "SciPy was handed a Value, since the function depends on trainable Values. To have "
             "them count as constants, add `with mg.no_grad():` around the call to SciPy."
         )
-    call = _expression_running_in(user) or how
+
+
+def cut_graph(how: str) -> TypeError:
+    refuse_for_solver()
+    user = _frames_since_user()[-1].f_back
+    call = (user and _expression_running_in(user)) or how
     return TypeError(
         f"{call} would cut a Value out of its graph. {_keeping_the_gradient(call)} "
         "For plain numbers, use v.item() or v.data, or compute them under mg.no_grad()."
     )
+
+
+def _frames_since_user() -> list[FrameType]:
+    """Those of libraries, from this one out to the one that the user's code called."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return list(takewhile(_is_library, frames))
 
 
 def _module(frame: FrameType) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from minigrad.engine import kinds
 from minigrad.engine.interpreters import interpreting, setting
+from minigrad.engine.notes import add_note
 from minigrad.engine.value import Interpreter, Value
 from minigrad.ops.op import Op
 
@@ -41,5 +42,8 @@ def recording() -> AbstractContextManager[None]:
 def _unrecorded(run: Interpreter, op: Op, args: tuple[Any, ...]) -> Value:
     result = run(op, args)
     if result._op is not None and not is_recording():
+        had_gradient = result._requires_grad
         kinds.cut_off(result)
+        if had_gradient:
+            add_note(result, "unrecorded", True)
     return result

@@ -15,6 +15,7 @@ import numpy as np
 
 from minigrad import ops, trees
 from minigrad.engine.access import plain_numbers
+from minigrad.engine.errors import refuse_for_solver
 from minigrad.engine.loans import current_numbers
 from minigrad.engine.notes import Node
 from minigrad.engine.rearranging import REARRANGING, rearranged
@@ -97,6 +98,8 @@ def call_ufunc(value: Node, ufunc: np.ufunc, method: str, *args: Any, **keywords
 
 
 def call_function(value: Node, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+    if function is np.atleast_2d and value._requires_grad:  # as SciPy does to a Jacobian
+        refuse_for_solver()
     if function is np.where and len(args) == 1:
         function = np.nonzero
     ours = counterpart(function)

@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from minigrad import ops
 from minigrad.engine.graph import is_plain, numbers_of, wrap
-from minigrad.engine.kinds import RESULT_NOTES, Kind
+from minigrad.engine.kinds import RESULT_NOTES, Kind, kind_of
 from minigrad.engine.loans import replace_numbers
 from minigrad.engine.notes import add_note
 from minigrad.engine.numbers import as_floats
@@ -45,8 +45,15 @@ def as_variable(x: Any) -> Value:
     else:
         variable = ops.identity(x) if x.dtype.kind == "f" else ops.astype(x, np.float64)
         variable._requires_grad = True
+        if kind_of(x) is Kind.VARIABLE:
+            add_note(x, "differentiated", True)
     add_note(variable, "kind", Kind.VARIABLE)
     return variable
+
+
+def was_differentiated(variable: Value) -> bool:
+    """Whether the function handed this variable on to a derivative of its own."""
+    return "differentiated" in variable._notes
 
 
 def assign(target: Value, new: Tensor) -> None:

@@ -71,7 +71,9 @@ def assigning(model):
     return lambda w: setattr(model.weight, "data", w) or model(X).sum()
 
 
-@pytest.mark.parametrize("run", [lambda f, w: mg.grad(f)(w), mg.gradcheck])
+@pytest.mark.parametrize(
+    "run", [lambda f, w: mg.grad(f)(w), lambda f, w: mg.hessian(f)(w), mg.gradcheck]
+)
 @pytest.mark.parametrize("spelling", [ignoring, ignoring_but_for_a_penalty, loading, assigning])
 def test_the_wrong_spellings_point_to_the_right_ones(run, spelling):
     model = nn.Linear(2, 1, rng=0)
@@ -91,7 +93,20 @@ def test_a_copy_of_the_weights_is_no_way_around():
 def test_a_value_may_be_both_passed_and_captured():
     w = Value(3.0)
     assert mg.grad(lambda x: x * x * w)(w).data == 18
-    assert mg.grad(mg.grad(lambda x: w * x))(3.0).data == 0
+    for x in 3.0, w, w.data:
+        assert mg.grad(mg.grad(lambda x: w * x))(x).data == 0
+
+
+def test_a_pullback_answers_each_call_in_kind():
+    _, back = mg.vjp(np.square, 3.0)
+    assert [type(back(g)[0]) for g in (1.0, Value(1.0), 1.0)] == [np.float64, Value, np.float64]
+
+
+def test_a_jacobian_that_reaches_scipy_says_so_too():
+    w = Value(2.0)
+    jacobian = mg.jacobian(lambda p: p * w - 1)
+    with pytest.raises(RuntimeError, match="no_grad"):
+        optimize.least_squares(lambda p: p * 2 - 1, [1.0], jac=jacobian)
 
 
 def test_gradients_are_nested_as_wrt_is_and_touch_no_grad():

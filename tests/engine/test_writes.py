@@ -74,6 +74,14 @@ def test_an_update_by_gradients_outside_no_grad_raises():
         w -= 0.1 * mg.gradients(w * w, w)
 
 
+def test_a_parameter_that_was_rebound_under_no_grad_shows_no_zero_gradient():
+    w = Value(3.0)
+    with mg.no_grad():
+        w = w - 1
+    with pytest.raises(ValueError, match="w -= "):
+        print(w.grad)
+
+
 def test_totals_still_rebind():
     w, b = Value(2.0), Value(1.0)
     for passes in 1, 2:
