@@ -32,6 +32,7 @@ _LAZY = {
     "study.practice.worksheet": "worksheet",
     "study.diagnose.diagnosis": "diagnose",
     "study.diagnose.gradient_log": "GradientLog",
+    "study.descent.descent": "descent",
     "models": "Neuron FeedForwardNetwork",
     "training": "fit",
     "storage": "save load",
@@ -57,6 +58,7 @@ if TYPE_CHECKING:  # so that editors and type checkers see them too
     from minigrad.compiler.function import jit as jit
     from minigrad.models import FeedForwardNetwork as FeedForwardNetwork, Neuron as Neuron
     from minigrad.storage import load as load, save as save
+    from minigrad.study.descent.descent import descent as descent
     from minigrad.study.diagnose.diagnosis import diagnose as diagnose
     from minigrad.study.diagnose.gradient_log import GradientLog as GradientLog
     from minigrad.study.draw import draw as draw

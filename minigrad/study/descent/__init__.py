@@ -1,0 +1,1 @@
+"""`descent`: optimizers on a function of one or two numbers, as a table and a plot."""
