@@ -19,7 +19,7 @@ from minigrad import nn, optim
 
 DAMPING, FREQUENCY = 0.5, 3.0  # δ and ω₀
 END = 3.0
-STEPS = 600 if "--short" in sys.argv else 3000
+STEPS = 1000 if "--short" in sys.argv else 3000
 
 network = nn.MLP(1, [24, 24, 1], activation="tanh", init="glorot", rng=0)
 

@@ -186,9 +186,6 @@ class FeedForwardNetwork(MLP):
             history.quantity = "sum of squared errors"
         return history
 
-    def _first_layer(self) -> Any:
-        return self.layers[0] if type(self).forward is FeedForwardNetwork.forward else None
-
     def _known_columns(self) -> Columns:
         return columns_of(self) or Columns()
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine.numbers import as_floats
+from minigrad.engine.value import Value
 
 Names = tuple[str, ...]
 
@@ -24,6 +25,8 @@ class Columns:
 
     def arguments(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, Any]:
         """The arguments of a call of the model. Its input is the first, or goes by keyword."""
+        if args and type(args[0]) in (Value, np.ndarray):  # as in every step of training
+            return args, keywords
         if args:
             return (self.inputs(args[0]), *args[1:]), keywords
         return args, {name: self.inputs(given) for name, given in keywords.items()}
@@ -53,24 +56,18 @@ class Columns:
 
 
 def columns_of(model: Any) -> Columns | None:
-    """What the model was fitted on, or else what its first layer was."""
-    return next((m._columns for m in _entrance(model) if m._columns is not None), None)
+    """What the model, or one that it is a part of, was fitted on."""
+    columns: Columns | None = model._columns
+    return columns
 
 
 def remember_columns(model: Any, columns: Columns | None) -> None:
-    """Tell the model, and its first layer, which can be called on the table as well."""
-    for module in _entrance(model):
-        if module._columns != columns:
-            module._columns = columns
-
-
-def _entrance(module: Any) -> list[Any]:
-    """The module, and those within that are known to get its very input."""
-    modules = []
-    while hasattr(module, "_first_layer"):
-        modules.append(module)
-        module = module._first_layer()
-    return modules
+    """Tell the model, and its parts, which get the table itself if they are called directly."""
+    before = columns_of(model)
+    if columns != before:
+        for module in model.modules():
+            if module._columns in (None, before):  # or it was fitted on a table of its own
+                module._columns = columns
 
 
 def column_names(table: Any) -> Names:

@@ -103,8 +103,5 @@ class MLP(Module):
         out: Value = self.layers[-1](x)
         return out
 
-    def _first_layer(self) -> Any:
-        return self.layers[0] if type(self).forward is MLP.forward else None
-
     def extra_repr(self) -> str:
         return "" if isinstance(self.activation, Module) else f"activation={self.activation!r}"

@@ -81,10 +81,6 @@ class Module(Watched):
         mark_call(result[0] if type(result) is tuple and result else result, self, began)
         return result
 
-    def _first_layer(self) -> Any:
-        """The layer that is sure to get this module's input as it came, if there is one."""
-        return None
-
     # Giving it attributes
 
     def register_buffer(self, name: str, data: Any) -> None:

@@ -49,9 +49,6 @@ class Sequential(Module):
             input = layers[name](input)
         return input
 
-    def _first_layer(self) -> Any:
-        return self[0] if self._names and type(self).forward is Sequential.forward else None
-
     def __len__(self) -> int:
         return len(self._names)
 

@@ -3,6 +3,7 @@
 They add ``-lr * ...`` where the books subtract, because NumPy then reuses the product's memory.
 """
 
+import functools
 import math
 from collections.abc import Iterable
 
@@ -136,8 +137,9 @@ class Adam(_Adaptive):
         mean = _mean(state["exp_avg"], g, beta1, read)
         square = _mean_square(state["exp_avg_sq"], g, beta2, read)
         # Both averages start at 0 and so fall short. Correcting the scalars spares two array ops.
-        root = sqrt(_filled(beta2, t))
-        return p + mean / (sqrt(square) + self.eps * root) * (-lr * root / _filled(beta1, t))
+        corrections = _corrections if isinstance(t, Value) else _remembered_corrections
+        filled, root = corrections(beta1, beta2, t)
+        return p + mean / (sqrt(square) + self.eps * root) * (-lr * root / filled)
 
     def _decayed(self, p: Tensor, g: Tensor, lr: Tensor) -> tuple[Tensor, Tensor]:
         return p, g + self.weight_decay * p
@@ -172,6 +174,14 @@ def _mean(slot: Value, newest: Tensor, decay: float, read: Read) -> Tensor:
 def _mean_square(slot: Value, newest: Tensor, decay: float, read: Read) -> Tensor:
     """`_mean` of the squares. Scaling before the second factor puts off an overflow."""
     return Optimizer.keep(slot, decay * read(slot) + (1 - decay) * newest * newest)
+
+
+def _corrections(beta1: float, beta2: float, t: Tensor) -> tuple[Tensor, Tensor]:
+    """By what factors Adam's mean and its root mean square fall short after t steps."""
+    return _filled(beta1, t), sqrt(_filled(beta2, t))
+
+
+_remembered_corrections = functools.lru_cache(8, typed=True)(_corrections)  # parameters share a t
 
 
 def _filled(decay: float, t: Tensor) -> Tensor:

@@ -83,7 +83,7 @@ class Optimizer(Watched):
         """Move each parameter that has a gradient."""
         check_readable(self.params[0], "an optimizer's step()")
         if self.update.__module__ == _BUILT_IN:
-            self.apply([stored_grad(p) for p in self.params], self.lr, numbers_of)
+            self.apply(list(map(stored_grad, self.params)), self.lr, numbers_of)
         else:  # your formula may say `p -= lr * g`, so it gets arrays that can be written to
             grads = [None if stored_grad(p) is None else p.grad for p in self.params]
             self.apply(grads, self.lr, attrgetter("data"))
@@ -97,7 +97,7 @@ class Optimizer(Watched):
         for parameter, g, state, dtype in zip(params, grads, self.state, self._dtypes, strict=True):
             if g is not None and parameter.requires_grad:
                 p = read(parameter)
-                if p.dtype != dtype:
+                if p.dtype is not dtype and p.dtype != dtype:  # the first test is the quicker
                     raise TypeError(
                         f"a parameter is {p.dtype} now, but the optimizer was made for {dtype}: "
                         "call astype() first, and then make the optimizer"

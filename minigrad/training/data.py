@@ -29,9 +29,9 @@ def columns_for(model: Module, X: Any, y: Any) -> Columns:
 
 def _columns_of_a_part(model: Module, X: Any) -> Columns:
     """A part of the model may have been fitted on this table, and then sets the order."""
-    for module in model.modules():
-        known = columns_of(module)
-        if known is not None and set(known.X) == set(column_names(X)):
+    given = column_names(X)
+    for known in map(columns_of, model.modules()):
+        if known is not None and len(known.X) == len(given) and set(known.X) & set(given):
             return Columns(known.X)
     return Columns()
 

@@ -128,14 +128,22 @@ def test_a_new_fit_gives_no_column_the_weights_of_another():
     assert model(TURNED).data.ravel().tolist() == RIGHT
 
 
-def test_a_part_that_was_fitted_sets_the_order_for_the_whole():
-    class Around(nn.Module):
-        def forward(self, x):
-            return self.part(x)
+class Around(nn.Module):
+    def __init__(self, part):
+        self.part = part
 
-    model = Around()
-    model.part = fitted()
-    assert mg.fit(model, TURNED, RIGHT, lr=0, epochs=1) == [0]
+    def forward(self, x):
+        return self.part(x)
+
+
+def test_names_count_in_the_forward_and_the_parts_of_your_own_module():
+    model = fitted(wrap=Around)
+    for call in model.forward, model.part:
+        assert call(TURNED).data.ravel().tolist() == RIGHT
+
+
+def test_a_part_that_was_fitted_sets_the_order_for_the_whole():
+    assert mg.fit(Around(fitted()), TURNED, RIGHT, lr=0, epochs=1) == [0]
 
 
 def test_a_single_column_goes_by_its_name():
