@@ -10,25 +10,26 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from minigrad.engine.graph import clear_grad, now, wrap
-from minigrad.engine.kinds import mark_constant
+from minigrad.engine.graph import clear_grad, now
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.tracer import tracer
 from minigrad.engine.updates import assign
 from minigrad.engine.value import Value
 from minigrad.engine.watched import Watched
 from minigrad.nn import hidden, results
-from minigrad.nn.columns import Columns, columns_of
+from minigrad.nn.columns import Columns
 from minigrad.nn.contents import Held, find, once, walk
 from minigrad.nn.results import is_parameter, is_result
 from minigrad.nn.state import (
     PassedOver,
     StateDict,
     buffer_places,
+    constant_of,
     converted,
-    copied,
+    noted_outputs,
     prepare_load,
     saved_values,
+    state_dict_of,
 )
 from minigrad.nn.summary import Summary
 from minigrad.ops.op import mark_call
@@ -53,6 +54,7 @@ class Module(Watched):
     #: True of our layers that act differently after `eval`
     has_modes: ClassVar[bool] = False
     _buffers: tuple[str, ...] = ()
+    _outputs: frozenset[str] = frozenset()  # the attributes in which forward() has kept a Value
     _columns: Columns | None = None  # set by `fit`, if it was given tables
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -94,14 +96,21 @@ class Module(Watched):
             raise AttributeError("to freeze or thaw a module, call its requires_grad_(...)")
         if name in self._buffers:
             new = self._as_buffer(new)
-        elif is_parameter(self.__dict__.get(name)):
+        elif is_parameter(self.__dict__.get(name)) and name not in self._outputs:
             if is_result(new):
                 raise results.in_place_of_parameter(name)
             if not isinstance(new, Value | Module | None):
                 raise TypeError(f"{name} is a parameter: set {name}.data, or assign a Value")
         elif isinstance(new, Value):
-            results.refuse_tied_view(name, new)
+            self._note_origin(name, new)
         super().__setattr__(name, new)
+
+    def _note_origin(self, name: str, value: Value) -> None:
+        is_output = results.is_from_forward(value)
+        if not is_output:
+            results.refuse_tied_view(name, value)
+        if is_output != (name in self._outputs):
+            self._outputs = self._outputs ^ {name}
 
     def _as_buffer(self, data: Any) -> Value | None:
         if isinstance(data, Value):
@@ -116,9 +125,7 @@ class Module(Watched):
             numbers = data.astype(np.int64)[()]
         elif not hasattr(data, "dtype") and self._is_float32():  # a list must not widen the model
             numbers = as_floats(numbers, np.float32)
-        buffer = wrap(numbers)
-        mark_constant(buffer)
-        return buffer
+        return constant_of(numbers)
 
     def _is_float32(self) -> bool:
         return {p.dtype.name for _, p in self.named_parameters()} == {"float32"}
@@ -167,8 +174,9 @@ class Module(Watched):
         hidden.refuse_hidden_parameters(held)
         parameters = [parameter for _, parameter in _parameters_among(held)]
         known = set(parameters)
+        outputs = noted_outputs(held)
         for path, item in held:
-            if is_result(item) and item.requires_grad:
+            if is_result(item) and item.requires_grad and path not in outputs:
                 results.refuse_orphan(path, item, known)
         return parameters
 
@@ -224,12 +232,7 @@ class Module(Watched):
 
     def state_dict(self) -> StateDict:
         """Copies of the parameters, constants and buffers, by path."""
-        values = saved_values(self)
-        if not set(self.parameters()) <= set(values.values()):
-            raise ValueError("parameters() has Values that are in no attribute, list or dict")
-        state = copied(values)
-        state.columns = columns_of(self)
-        return state
+        return state_dict_of(self)
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True) -> PassedOver:
         """Take on these numbers, in the model's own dtype: all of them, or on an error none.
@@ -286,7 +289,7 @@ def _checked_afterwards(init: Callable[..., None]) -> Callable[..., None]:
         began = now()
         init(self, *args, **keywords)
         for path, item in walk(self, closed=(Module,)):
-            if isinstance(item, Value) and path not in self._buffers:
+            if isinstance(item, Value) and path not in (*self._buffers, *self._outputs):
                 results.settle_after_init(path, item, began)
 
     return checked
@@ -295,7 +298,9 @@ def _checked_afterwards(init: Callable[..., None]) -> Callable[..., None]:
 def _parameters_among(held: Held) -> list[tuple[str, Value]]:
     modules = [item for _, item in held if isinstance(item, Module)]
     buffers = {id(getattr(module, name, None)) for module in modules for name in module._buffers}
-    return once((path, x) for path, x in held if is_parameter(x) and id(x) not in buffers)
+    outputs = noted_outputs(held)
+    found = ((path, x) for path, x in held if is_parameter(x))
+    return once((path, x) for path, x in found if id(x) not in buffers and path not in outputs)
 
 
 def _inner_first(module: Module, seen: set[int]) -> list[Module]:

@@ -4,6 +4,7 @@ A result holds the numbers of the moment when it was computed. Used as a weight,
 neither training nor loading.
 """
 
+import inspect
 import traceback
 from collections.abc import Iterator
 from typing import Any
@@ -35,18 +36,27 @@ def in_place_of_parameter(name: str) -> TypeError:
     )
 
 
+def is_from_forward(value: Value) -> bool:
+    """Whether a `forward` is running, and this is a result or one of its arguments."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code.co_name == "forward":
+            if is_result(value):
+                return True
+            arguments = inspect.getargvalues(frame)
+            return any(arguments.locals.get(name) is value for name in arguments.args)
+    return False
+
+
 def refuse_tied_view(name: str, value: Value) -> None:
-    """Refuse ``self.tied = w.T``, unless `forward` is running and so will make it anew."""
-    if _is_view_of_parameter(value):
-        callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(None))
-        if "forward" not in callers:
-            raise _computed_once(name)
+    """Refuse ``self.tied = w.T``."""
+    view = view_of(value, _LONGEST_VIEW)
+    if view is not None and is_parameter(view.base):
+        raise _computed_once(name)
 
 
 def settle_after_init(path: str, value: Value, began: int) -> None:
     """What an ``__init__`` that ``began`` at that time has computed is a constant, or refused."""
-    if _is_view_of_parameter(value):
-        raise _computed_once(path)
+    refuse_tied_view(path, value)
     if not is_result(value) or order_of(value) < began:
         return
     if not value.requires_grad:  # as (2 * w).detach(), which must be saved
@@ -77,11 +87,6 @@ def _computed_once(path: str) -> ValueError:
 
 def _is_from_a_layer(value: Value) -> bool:
     return any(hasattr(callee, "parameters") for callee, _ in calls_of(value))
-
-
-def _is_view_of_parameter(value: Value) -> bool:
-    view = view_of(value, _LONGEST_VIEW)
-    return view is not None and is_parameter(view.base)
 
 
 def _behind(value: Value) -> Iterator[Value]:

@@ -1,26 +1,34 @@
 """The numbers of a model that are saved, and how saved numbers are matched to them."""
 
+import copy
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.engine.graph import Kind, check_readable, kind_of, numbers_of
+from minigrad.engine.graph import Kind, check_readable, kind_of, numbers_of, wrap
+from minigrad.engine.kinds import mark_constant
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.updates import assign, refuse_to_load
 from minigrad.engine.value import Value
 from minigrad.nn.columns import Columns, columns_of, remember_columns
-from minigrad.nn.contents import find, joined, walk
+from minigrad.nn.contents import Held, find, joined, walk
 from minigrad.nn.results import is_result
 
 _MOST_PROBLEMS = 8
 
 
 class StateDict(dict[str, np.ndarray[Any, Any]]):
-    """Arrays by path, which know the columns of the table that they were trained on."""
+    """Arrays by path, with what else a model needs to know when it loads them."""
 
+    #: Those of the table that the weights were trained on
     columns: Columns | None = None
+    #: The paths of the constants, which a model may make only once it runs
+    constants: frozenset[str] = frozenset()
+
+    def copy(self) -> "StateDict":
+        return copy.copy(self)
 
 
 class PassedOver(NamedTuple):
@@ -40,16 +48,42 @@ def buffer_places(model: Any) -> list[tuple[str, Any, str]]:
     ]
 
 
+def noted_outputs(held: Held) -> set[str]:
+    """The paths of the attributes in which a `forward` has kept its input or a result."""
+    modules = [(path, item) for path, item in held if hasattr(type(item), "register_buffer")]
+    return {joined(path, name) for path, module in modules for name in module._outputs}
+
+
+def _outputs(model: Any) -> set[str]:
+    """The paths of the Values that are not saved."""
+    held = walk(model)
+    results = {path for path, item in held if is_result(item)}
+    return (results | noted_outputs(held)) - {path for path, _, _ in buffer_places(model)}
+
+
+def _constants(model: Any, values: Mapping[str, Value]) -> frozenset[str]:
+    """The paths of the constants that are no buffers."""
+    constants = frozenset(path for path, v in values.items() if kind_of(v) is Kind.CONSTANT)
+    return constants - {path for path, _, _ in buffer_places(model)}
+
+
 def saved_values(model: Any) -> dict[str, Value]:
     """Parameters, constants and buffers by path. A shared one is there under each of its paths."""
-    buffers = {path for path, _, _ in buffer_places(model)}
+    outputs = _outputs(model)
     saved: dict[str, Value] = {}
     for path, value in find(model, Value):
-        if is_result(value) and path not in buffers:
-            continue
-        if saved.setdefault(path, value) is not value:
+        if path not in outputs and saved.setdefault(path, value) is not value:
             raise ValueError(f"two Values in this model are both named {path!r}")
     return saved
+
+
+def state_dict_of(model: Any) -> StateDict:
+    values = saved_values(model)
+    if not set(model.parameters()) <= set(values.values()):
+        raise ValueError("parameters() has Values that are in no attribute, list or dict")
+    state = copied(values)
+    state.columns, state.constants = columns_of(model), _constants(model, values)
+    return state
 
 
 def copied(values: Mapping[str, Value]) -> StateDict:
@@ -85,15 +119,11 @@ def prepare_load(
     """Check that ``given`` fits the model, and return the function that loads it."""
     # State that forward() replaces starts as a constant and is a result from then on. So either
     # side may have such a name that the other lacks.
-    values = saved_values(model)
-    outputs = {path for path, value in find(model, Value) if is_result(value)} - values.keys()
-    buffers = {path for path, _, _ in buffer_places(model)}
-    needed = {
-        path: value
-        for path, value in values.items()
-        if path in given or path in buffers or kind_of(value) is not Kind.CONSTANT
-    }
-    offered = {name: numbers for name, numbers in given.items() if name not in outputs}
+    values, outputs = saved_values(model), _outputs(model)
+    absent = _constants(model, values) - given.keys()
+    needed = {path: value for path, value in values.items() if path not in absent}
+    lazy = _places_for_constants(model, given, outputs)
+    offered = {name: x for name, x in given.items() if name not in outputs and name not in lazy}
     new = matched(needed, offered, strict)
     passed_over = _passed_over(needed, offered, new)
     _warn_of_renaming(passed_over, needed, offered)
@@ -102,9 +132,30 @@ def prepare_load(
     def load() -> None:
         for value, numbers in new.items():
             assign(value, numbers)
+        for path, (module, name) in lazy.items():
+            setattr(module, name, constant_of(given[path]))
         remember_columns(model, columns)
 
     return load, passed_over
+
+
+def _places_for_constants(
+    model: Any, given: Mapping[str, Any], outputs: set[str]
+) -> dict[str, tuple[Any, str]]:
+    """The module and the attribute for each given constant that the model has not made yet."""
+    modules, places = dict(model.named_modules()), {}
+    for path in (given.keys() & getattr(given, "constants", set())) - outputs:
+        owner, _, name = path.rpartition(".")
+        if owner in modules and getattr(modules[owner], name, None) is None:
+            places[path] = modules[owner], name
+    return places
+
+
+def constant_of(array: Any) -> Value:
+    """A constant with a copy of these numbers, be they floats, integers or booleans."""
+    value = wrap(np.array(array)[()])
+    mark_constant(value)
+    return value
 
 
 def matched(

@@ -39,6 +39,8 @@ def save(
     metadata = {"minigrad.setup": setup.as_text(model)}
     if (columns := getattr(tensors, "columns", None)) is not None:
         metadata["minigrad.columns"] = json.dumps(asdict(columns))
+    if constants := getattr(tensors, "constants", None):
+        metadata["minigrad.constants"] = json.dumps(sorted(constants))
     for name, part in parts.items():
         tensors |= {f"{name}/{key}": array for key, array in part.state_dict().items()}
         metadata[f"minigrad.{name}"] = _identity(part, model)
@@ -76,6 +78,7 @@ def load(
             changes += randomness.prepare_load(model, rng, metadata.get("minigrad.random", "{}"))
         weights = StateDict(tensors)
         weights.columns = _columns(metadata)
+        weights.constants = frozenset(json.loads(metadata.get("minigrad.constants", "[]")))
         if "minigrad.version" in metadata and "minigrad.setup" not in metadata:
             drop_stored_outputs(weights, model)
         load_weights, passed_over = prepare_load(model, weights, strict)

@@ -49,6 +49,27 @@ def test_outputs_are_never_saved(how, tmp_path):
     assert used.load_state_dict(Agent().state_dict()) == ([], [])
 
 
+@pytest.mark.parametrize("wrap", [Value, mg.constant, np.array])
+def test_a_kept_input_is_no_parameter_and_a_constant_made_on_first_use_is_restored(wrap, tmp_path):
+    class Lazy(nn.Module):
+        def __init__(self):
+            self.w, self.noise = Value(1.0), None
+
+        def forward(self, x):
+            if self.noise is None:
+                self.noise = mg.constant(np.random.default_rng().normal(size=2))
+            self.x, self.doubled = x, 2 * x
+            return self.doubled * self.w + self.noise
+
+    used, fresh = Lazy(), Lazy()
+    used(wrap(X))
+    assert used.parameters() == [used.w]
+    assert "x" not in used.state_dict()
+    mg.save(used, tmp_path / "file")
+    mg.load(fresh, tmp_path / "file")
+    assert_array_equal(fresh(X).data, used(X).data)
+
+
 @pytest.mark.parametrize("trained", [True, False])
 @pytest.mark.parametrize("result", ["w * 0.5", "w.T", "mg.no_grad()(lambda: w - 1)()"])
 def test_a_result_cannot_take_the_place_of_a_parameter(trained, result):
