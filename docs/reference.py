@@ -17,8 +17,9 @@ INTRODUCTION = """\
 # Op reference
 
 Each op is `mg.NAME`. Where NumPy has the name, `np.NAME(value)` is the same op, and so is a ufunc
-of `scipy.special`. On plain arrays an op gives a plain array. `help(mg.NAME)` has an example. The
-derivatives below are printed from the rules that the engine runs, by `python docs/reference.py`.
+of `scipy.special`. On numbers, lists, arrays and pandas Series an op gives a plain result, by
+NumPy's arithmetic. `help(mg.NAME)` has an example. The derivatives below are printed from the rules
+that the engine runs, by `python docs/reference.py`.
 """
 KINKS = """
 ## Conventions at kinks and ties
@@ -35,19 +36,23 @@ EDGES = """
 | `x ** y` by y, for x < 0 | NaN |
 | `sqrt` and `log` at 0 | ∞; times an upstream 0, NaN |
 | An entry that `where`, `select`, `tril`, `triu` or `nansum` left out | Exactly 0, back through \
-the elementwise ops that fed it |
-| An entry that an index left out | 0, so NaN behind an infinite slope: write \
-`log(x[x > 0])`, not `log(x)[x > 0]` |
-| Second derivatives at a kink | Those of the convention: `norm(x) ** 2` has a Hessian of 0 \
-at the origin, where `sum(x ** 2)` has the right one |
-| 0 · ∞ in a product with a 1 × 1 matrix that is 0 | 0, as in `np.dot` |
+the ops that fed it entry by entry, by rearranging or by reducing |
+| An entry that an index left out | Exactly 0 for the op just before, as in `log(x)[x > 0]`; NaN \
+behind an infinite slope further back |
+| A row with `ignore_index`, a weight of 0, or a key that no query may see | Adds nothing, even if \
+it is infinite or NaN |
+| Second derivatives of `abs`, `norm`, `std` and `hypot` at 0 | NaN. For their squares, write \
+`x ** 2`, `sum(x ** 2)` or `var(x)` |
+| Second derivatives at other kinks | Those of the piece that the convention picks, so a ReLU \
+network has a finite Hessian |
 | `interp` at a knot | The slope of the piece on the right |
 | An entry that `relu`, `maximum`, `clip` and the like cut off | Exactly 0, even if ∞ arrives |
 | Equal entries in `sort` | Keep their order |
 | An index that occurs twice | Adds up when read; in `index_set` the last one counts |
 | `prod` and `cumprod` with zeros | Exact, to any order |
 | `det` of a singular matrix | Exact; above 4 × 4, a second derivative raises `LinAlgError` |
-| `eigh`, `svd` with equal values | A gradient through the vectors is ∞ or NaN |
+| `eigh`, `svd` with equal values | NaN through their vectors, also where the values \
+differ only by rounding. Index those vectors out first, as in `U[:, :k]` |
 | `cholesky`, `eigh` | NumPy reads one triangle, so the gradient lies in that triangle. PyTorch \
 spreads it over both. They agree for a matrix that is built symmetric. |
 """
@@ -55,6 +60,7 @@ spreads it over both. They agree for a matrix that is built symmetric. |
 
 def call(name, function):
     parameters = inspect.signature(function).parameters.values()
+    parameters = [p for p in parameters if p.name != "unknown"]
     bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
     return f"`{name}{bare}`"
 

@@ -27,7 +27,13 @@ from minigrad.ops.arithmetic import (
     subtract,
 )
 from minigrad.ops.attention import scaled_dot_product_attention
-from minigrad.ops.classification import binary_cross_entropy_with_logits, cross_entropy, hinge_loss
+from minigrad.ops.classification import (
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    hinge_loss,
+    nll_loss,
+)
 from minigrad.ops.contraction import einsum
 from minigrad.ops.convolution import conv2d
 from minigrad.ops.curves import convolve, correlate, gradient, interp, linspace, polyval, trapezoid
@@ -183,7 +189,7 @@ __all__ = [
     "kron",
     "einsum",
     "mse_loss", "l1_loss", "huber_loss", "hinge_loss", "cross_entropy",
-    "binary_cross_entropy_with_logits",
+    "nll_loss", "binary_cross_entropy", "binary_cross_entropy_with_logits",
     "conv2d", "max_pool2d", "avg_pool2d", "embedding", "layer_norm", "batch_norm", "dropout",
     "normal", "scaled_dot_product_attention",
 ]

@@ -8,8 +8,9 @@ from minigrad.ops import shapes
 from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import exp
 from minigrad.ops.logic import gate, where
-from minigrad.ops.op import Kink, Tensor, as_tensor, elementwise, op
-from minigrad.ops.shapes import Axis, Shape, axes_of, kept
+from minigrad.ops.op import Kink, Tensor, elementwise, op
+from minigrad.ops.shapes import Axis, Shape, axes_of, floating, kept
+from minigrad.ops.special import ndtr
 
 _ZERO = np.float64(0)
 
@@ -115,32 +116,15 @@ def silu(x: Tensor) -> Tensor:
     return multiply(x, sigmoid(x))
 
 
-@elementwise(lambda g, y, x: g * exp(-0.5 * x * x) / math.sqrt(2 * math.pi), notation="Φ(x)")
-def _normal_cdf(x: Tensor) -> Tensor:
-    if np.size(x) <= 1024 or x.dtype != np.float32:
-        import scipy.special
-
-        return scipy.special.ndtr(x)
-    # (1 + tanh(x·P(x²)))/2, with P fitted by least squares, is within 1e-7 and 8 times quicker.
-    square = np.square(np.clip(x, -5.83, 5.83))
-    p = square * 1.83241246e-09
-    for c in (-1.34816169e-07, 3.99465674e-06, -5.54578189e-05, -3.22620542e-05, 0.0363328093):
-        p += c
-        p *= square
-    p += 0.797884998
-    p *= np.clip(x, -9, 9)
-    return (1 + np.tanh(p, out=p)) / 2
-
-
 def gelu(x: Tensor, approximate: str = "none") -> Tensor:
     """x·Φ(x), where Φ is the normal distribution function. ``approximate="tanh"`` is quicker.
 
     >>> print(mg.grad(mg.gelu)(0.0))
     0.5
     """
-    x = as_tensor(x)
+    x = floating(x)
     if approximate == "none":
-        return x * _normal_cdf(x)
+        return x * ndtr(x)
     if approximate == "tanh":  # (1 + tanh u)/2 is sigmoid(2u)
         return x * sigmoid(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x))
     raise ValueError(f"approximate is 'none' or 'tanh', not {approximate!r}")
@@ -168,7 +152,7 @@ def softmax(x: Tensor, axis: Axis = -1) -> Tensor:
     >>> mg.softmax(Value([0, 0, -np.inf])).data
     array([0.5, 0.5, 0. ])
     """
-    x = _floats(x)
+    x = floating(x)
     return _softmax(x, axes_of(x, axis))
 
 
@@ -190,7 +174,7 @@ def logsumexp(x: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor
     >>> mg.grad(mg.logsumexp)(np.array([-np.inf, 1]))
     array([0., 1.])
     """
-    x = _floats(x)
+    x = floating(x)
     return _logsumexp(x, axes_of(x, axis), keepdims)
 
 
@@ -207,10 +191,5 @@ def log_softmax(x: Tensor, axis: Axis = -1) -> Tensor:
     >>> mg.log_softmax(Value([0, -1000])).data
     array([    0., -1000.])
     """
-    x = _floats(x)
+    x = floating(x)
     return _log_softmax(x, axes_of(x, axis))
-
-
-def _floats(x: Tensor) -> Tensor:
-    x = as_tensor(x)
-    return x if x.dtype.kind == "f" else shapes.astype(x, np.float64)

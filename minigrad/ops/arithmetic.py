@@ -86,9 +86,11 @@ def negative(x: Tensor) -> Tensor:
 
 def _by_base(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     # x⁰ is flat even at x = 0, where y·xʸ⁻¹ would read 0·∞: leave the exponent at 0 there.
-    if type(y) is int or type(y) is float:  # a number in the program's text, not data
-        return g * y * (x if y == 2 else power(x, y - 1 if y else 0))
-    return g * y * x ** where((x == 0) & (y == 0), 0, y - 1)
+    if type(y) is not int and type(y) is not float:  # data, not a number in the program's text
+        return g * y * x ** where((x == 0) & (y == 0), 0, y - 1)
+    if y == 2:
+        return g * y * x
+    return g * y * power(x, y - 1 if y else 0)
 
 
 def _by_exponent(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -114,7 +116,11 @@ def power(x: Tensor, y: Tensor) -> Tensor:
     6.0
     """
     # NumPy's general power is 30 times slower than these products where x is negative.
-    return x**y if type(y) is not int or y not in (3, 4) else x * x * x if y == 3 else (x * x) ** 2
+    if type(y) is int and y == 3:
+        return x * x * x
+    if type(y) is int and y == 4:
+        return (x * x) ** 2
+    return x**y
 
 
 @elementwise(lambda g, y, x: g * 2 * x, notation="x ** 2", is_arithmetic=True, keeps_integers=True)
@@ -139,7 +145,6 @@ def reciprocal(x: Tensor) -> Tensor:
 @elementwise(
     lambda g, out, x, y: zeros_like(g),
     lambda g, out, x, y: zeros_like(g),
-    notation="floor(x / y)",
     kink=Kink(lambda out, x, y: x % y == 0, "the slope at a jump is taken as 0"),
     keeps_integers=True,
     domain=_NONZERO_DIVISOR,

@@ -138,7 +138,9 @@ def _along_axis(call: BatchedCall) -> Tensor:
 
 @_batches(
     classification._cross_entropy,
+    classification._harmless,
     classification._one_hot,
+    classification._class_numbers,
     lookup._row_numbers,
     inverses.inv,
     inverses.det,

@@ -1,15 +1,17 @@
-"""Losses for classes. They take raw scores (logits), which keeps them finite at any confidence."""
+"""Losses for classes. Those that take raw scores (logits) are exact at any confidence."""
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad.ops import shapes
-from minigrad.ops.activations import _floats, _peak, _softmax, log_softmax, sigmoid, softplus
+from minigrad.ops.activations import _peak, _softmax, log_softmax, sigmoid, softplus
+from minigrad.ops.exponentials import log, log1p
+from minigrad.ops.indexing import getitem
 from minigrad.ops.logic import gate, where
 from minigrad.ops.lookup import checked_indices
 from minigrad.ops.losses import paired, reduced
 from minigrad.ops.op import Kink, Tensor, as_tensor, as_tensors, elementwise, op
-from minigrad.ops.shapes import broadcast_to, moveaxis, reshape
+from minigrad.ops.shapes import all_floating, astype, broadcast_to, floating, moveaxis, reshape
 
 
 def _check_probabilities(target: Tensor) -> None:
@@ -42,14 +44,22 @@ def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return (np.log(np.exp(shifted).sum(axis=1)) - chosen).reshape(indices.shape)[()]
 
 
-@elementwise(
-    lambda g, out, log_p, target: -g * target,
-    lambda g, out, log_p, target: -g * log_p,
-    notation="-target * log_p",
-)
-def _surprise(log_p: Tensor, target: Tensor) -> Tensor:
+@elementwise(lambda g, y, target: g, notation="target")
+def _probabilities(target: Tensor) -> Tensor:
     _check_probabilities(target)
-    return -target * np.where(target == 0, 0, log_p)  # a masked class is no surprise
+    return target.copy()
+
+
+@op(notation="labels")
+def _class_numbers(labels: Tensor, classes: int) -> Tensor:
+    return checked_indices(labels, classes, "class labels")[()]
+
+
+@elementwise(
+    lambda g, out, weight, x: g * x, lambda g, out, weight, x: g * weight, notation="weight * x"
+)
+def _weighted(weight: Tensor, x: Tensor) -> Tensor:
+    return weight * np.where(weight == 0, 0, x)  # what has no weight adds nothing, even if it is ∞
 
 
 def cross_entropy(
@@ -70,47 +80,116 @@ def cross_entropy(
     >>> print(mg.cross_entropy(Value([[0, 0], [-1000, 1000]]), [0, 1], reduction="none").data)
     [0.69314718 0.        ]
     """
-    scores = _floats(input)
-    if scores.ndim == 0:
-        raise ValueError("cross_entropy takes a score for each class, but got a single number")
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing is between 0 and 1, not {label_smoothing}")
-    axis = min(1, scores.ndim - 1) if axis is None else normalize_axis_index(axis, scores.ndim)
-    logits = scores if axis == scores.ndim - 1 else moveaxis(scores, axis, -1)
-    classes, given = logits.shape[-1], as_tensor(target)
-    if weight is not None and (weight := as_tensors(logits, weight)[1]).shape != (classes,):
-        raise ValueError(f"{classes} classes cannot take weights of shape {weight.shape}")
-
-    if given.shape == scores.shape and classes > 1:
+    scores, given = floating(input), as_tensor(target)
+    logits, weight, axis = _classes_last(scores, weight, axis)
+    if logits.shape[-1] == 1:
+        raise ValueError(
+            f"scores of shape {scores.shape} have one class, so the loss would always be 0: "
+            "for one logit a row, use binary_cross_entropy_with_logits"
+        )
+    if given.shape == scores.shape:
         if ignore_index is not None:
             raise ValueError("ignore_index needs class labels, but the targets are probabilities")
-        truth = moveaxis(as_tensors(logits, target)[1], axis, -1)
-        return reduced(_against(logits, truth, weight, label_smoothing), reduction)
-    if given.shape not in (logits.shape[:-1], (*logits.shape[:-1], 1)):
-        raise ValueError(
-            f"scores of shape {scores.shape}, with classes along axis={axis}, take labels of shape "
-            f"{logits.shape[:-1]} or probabilities of shape {scores.shape}, but got {given.shape}"
-        )
-    labels = given if given.ndim < logits.ndim else reshape(given, logits.shape[:-1])
+        truth = _probabilities(moveaxis(all_floating(logits, target)[1], axis, -1))
+        if label_smoothing:
+            truth = float(1 - label_smoothing) * truth + float(label_smoothing / truth.shape[-1])
+        return reduced(_against(logits, truth if weight is None else truth * weight), reduction)
+
+    labels = _labels(given, scores, axis, f" or probabilities of shape {scores.shape}")
     if weight is None and ignore_index is None and not label_smoothing:
         return reduced(_cross_entropy(logits, labels), reduction)
+    labels, counts = _counted(labels, logits.shape[-1], ignore_index)
+    if ignore_index is not None:
+        logits = _harmless(logits, counts)
+    shares = _shares(logits, labels, counts, weight)
+    losses = _weighted(shares, gate(_cross_entropy(logits, labels), counts))
+    if label_smoothing:
+        even = float(label_smoothing / logits.shape[-1]) * (1 if weight is None else weight)
+        losses = float(1 - label_smoothing) * losses + gate(_against(logits, even), counts)
+    return _weighted_reduction(losses, shares, reduction)
 
-    counts = labels != ignore_index if ignore_index is not None else np.ones(labels.shape, bool)
-    truth = _one_hot(where(counts, labels, 0), classes, logits.dtype.name)
-    losses = gate(_against(logits, truth, weight, label_smoothing), counts)
-    if reduction != "mean":
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor = None,
+    *,
+    ignore_index: int | None = None,
+    reduction: str = "mean",
+    axis: int | None = None,
+) -> Tensor:
+    """−input[target], for the log-probabilities of `log_softmax`. The rest is as `cross_entropy`.
+
+    >>> print(mg.nll_loss(Value([[-1, -2], [-3, -4]]), [0, 1]).data)
+    2.5
+    """
+    scores = floating(input)
+    log_p, weight, axis = _classes_last(scores, weight, axis)
+    labels = _labels(as_tensor(target), scores, axis)
+    labels, counts = _counted(labels, log_p.shape[-1], ignore_index)
+    losses = -getitem(log_p, *np.indices(labels.shape, sparse=True), labels)
+    if weight is None and ignore_index is None:
         return reduced(losses, reduction)
-    shares = shapes.sum(truth if weight is None else truth * weight, -1)
-    return shapes.sum(losses) / shapes.sum(gate(shares, counts))
+    shares = _shares(log_p, labels, counts, weight)
+    return _weighted_reduction(_weighted(shares, gate(losses, counts)), shares, reduction)
 
 
-def _against(logits: Tensor, truth: Tensor, weight: Tensor, smoothing: float) -> Tensor:
+def _classes_last(scores: Tensor, weight: Tensor, axis: int | None) -> tuple[Tensor, Tensor, int]:
+    """The scores with their classes last, the weights, and where the classes were."""
+    if scores.ndim == 0:
+        raise ValueError("this loss takes a score for each class, but got a single number")
+    axis = min(1, scores.ndim - 1) if axis is None else normalize_axis_index(axis, scores.ndim)
+    if weight is not None:
+        weight, classes = all_floating(scores, weight)[1], scores.shape[axis]
+        if weight.shape != (classes,):
+            raise ValueError(f"{classes} classes cannot take weights of shape {weight.shape}")
+    return scores if axis == scores.ndim - 1 else moveaxis(scores, axis, -1), weight, axis
+
+
+def _labels(given: Tensor, scores: Tensor, axis: int, alternative: str = "") -> Tensor:
+    """One label for each row of scores. A column of them will do."""
+    rows = scores.shape[:axis] + scores.shape[axis + 1 :]
+    if given.shape not in (rows, (*rows, 1)):
+        raise ValueError(
+            f"scores of shape {scores.shape}, with classes along axis={axis}, take labels of shape "
+            f"{rows}{alternative}, but got {given.shape}"
+        )
+    return given if given.shape == rows else reshape(given, rows)
+
+
+def _counted(labels: Tensor, classes: int, ignore_index: int | None) -> tuple[Tensor, Tensor]:
+    """The labels, with 0 in place of the ignored ones, and which of them count."""
+    if ignore_index is None:
+        return _class_numbers(labels, classes), np.ones(labels.shape, bool)
+    counts = labels != ignore_index
+    return _class_numbers(where(counts, labels, 0), classes), counts
+
+
+@op(lambda g, y, logits, counts: g, notation="logits")
+def _harmless(logits: Tensor, counts: Tensor) -> Tensor:
+    """Zeros for each ignored row whose softmax is NaN, which its weight of 0 would not remove."""
+    is_junk = ~(counts | np.isfinite(logits.max(axis=-1)))
+    if is_junk.any():
+        return np.where(is_junk[..., None], 0, logits)
+    return logits
+
+
+def _shares(scores: Tensor, labels: Tensor, counts: Tensor, weight: Tensor) -> Tensor:
+    """How much each row counts."""
+    return astype(counts, scores.dtype) if weight is None else gate(getitem(weight, labels), counts)
+
+
+def _weighted_reduction(losses: Tensor, shares: Tensor, reduction: str) -> Tensor:
+    if reduction == "mean":
+        return shapes.sum(losses) / shapes.sum(shares)
+    return reduced(losses, reduction)
+
+
+def _against(logits: Tensor, truth: Tensor) -> Tensor:
     """Each row's cross-entropy with a distribution over the classes."""
-    log_p = log_softmax(logits)
-    terms = _surprise(log_p, truth)
-    if smoothing:
-        terms = float(1 - smoothing) * terms - float(smoothing / logits.shape[-1]) * log_p
-    return shapes.sum(terms if weight is None else terms * weight, -1)
+    return -shapes.sum(_weighted(truth, log_softmax(logits)), -1)
 
 
 @elementwise(
@@ -118,7 +197,7 @@ def _against(logits: Tensor, truth: Tensor, weight: Tensor, smoothing: float) ->
     lambda g, out, logit, target: -g * logit,
     notation="log(1 + exp(logit)) - target * logit",
 )
-def _binary_cross_entropy(logit: Tensor, target: Tensor) -> Tensor:
+def _binary_cross_entropy_with_logits(logit: Tensor, target: Tensor) -> Tensor:
     _check_probabilities(target)
     return np.maximum(logit, 0) - target * logit + np.log1p(np.exp(-np.abs(logit)))
 
@@ -138,14 +217,65 @@ def binary_cross_entropy_with_logits(
     >>> print(mg.grad(mg.binary_cross_entropy_with_logits)(0.0, 1.0))
     -0.5
     """
-    logits, target = paired(_floats(input), target)
-    losses = _binary_cross_entropy(logits, target)
+    logits, target = paired(input, target)
+    logits, weight = _without_weightless(logits, weight)
+    losses = _binary_cross_entropy_with_logits(logits, target)
     if pos_weight is not None:
         extra = (_for_each(logits, pos_weight, "pos_weight") - 1) * softplus(-logits)
         losses = losses + extra * target
-    if weight is not None:
-        losses = losses * _for_each(logits, weight, "weight")
-    return reduced(losses, reduction)
+    return reduced(losses if weight is None else losses * weight, reduction)
+
+
+@elementwise(lambda g, y, p: g, notation="p")
+def _off_zero(p: Tensor) -> Tensor:
+    return np.where(p == 0, 1e-12, p)
+
+
+# A sigmoid rounds to exactly 0 or 1 long before its logit is infinite. As in PyTorch, the loss and
+# its slope stay finite there.
+@elementwise(
+    lambda g, out, p, target: g * ((1 - target) / _off_zero(1 - p) - target / _off_zero(p)),
+    lambda g, out, p, target: g * (log1p(-p) - log(p)),
+    notation="-(target * log(p) + (1 - target) * log(1 - p))",
+    kink=Kink(
+        lambda out, p, target: ((p == 0) & (target != 0)) | ((p == 1) & (target != 1)),
+        "ln 0 is taken as −100, and its slope as 1e12",
+    ),
+)
+@np.errstate(divide="ignore")
+def _binary_cross_entropy(p: Tensor, target: Tensor) -> Tensor:
+    _check_probabilities(target)
+    if ((p < 0) | (p > 1)).any():
+        raise ValueError(
+            "binary_cross_entropy takes probabilities from 0 to 1: "
+            "for raw scores, use binary_cross_entropy_with_logits"
+        )
+    log_yes, log_no = np.maximum(np.log(p), -100), np.maximum(np.log1p(-p), -100)
+    return -target * log_yes - (1 - target) * log_no
+
+
+def binary_cross_entropy(
+    input: Tensor, target: Tensor, weight: Tensor = None, *, reduction: str = "mean"
+) -> Tensor:
+    """The cross-entropy of probabilities with targets from 0 to 1. Logits are more accurate.
+
+    >>> print(mg.grad(mg.binary_cross_entropy)(0.25, 1.0))
+    -4.0
+    """
+    p, target = paired(input, target)
+    p, weight = _without_weightless(p, weight)
+    losses = _binary_cross_entropy(p, target)
+    return reduced(losses if weight is None else losses * weight, reduction)
+
+
+def _without_weightless(predictions: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Predictions with 0 where a fixed weight of 0 masks them, and a weight for each."""
+    if weight is None:
+        return predictions, None
+    weight = _for_each(predictions, weight, "weight")
+    if getattr(weight, "requires_grad", False):  # its gradient is the true loss, even at 0
+        return predictions, weight
+    return gate(predictions, weight != 0), weight
 
 
 def _for_each(logits: Tensor, weight: Tensor, name: str) -> Tensor:

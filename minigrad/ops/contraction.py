@@ -33,9 +33,8 @@ def einsum(subscripts: str, *operands: Tensor, optimize: Any = True) -> Tensor:
     if not isinstance(subscripts, str):
         raise TypeError('einsum takes its subscripts as text, such as "ij,jk->ik"')
     tensors = as_tensors(*operands)
-    if floats := [x.dtype for x in tensors if x.dtype.kind == "f"]:  # or two masks would not count
-        dtype = np.result_type(*floats)
-        tensors = [x if x.dtype.kind == "f" else shapes.astype(x, dtype) for x in tensors]
+    if any(x.dtype.kind in "fb" for x in tensors):  # or the product of two masks would not count
+        tensors = shapes.all_floating(*tensors)
     inputs, output = _spelled_out(subscripts.replace(" ", ""), tensors)
     terms = list(map(_diagonals, zip(tensors, inputs, strict=True)))
     lengths = _lengths(terms)

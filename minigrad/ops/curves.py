@@ -10,7 +10,7 @@ from minigrad.ops.joining import concatenate
 from minigrad.ops.logic import isfinite, where
 from minigrad.ops.op import Tensor, as_tensors, op
 from minigrad.ops.reductions import diff
-from minigrad.ops.shapes import Axis, atleast_1d, axes_of, flip, moveaxis
+from minigrad.ops.shapes import Axis, all_floating, atleast_1d, axes_of, flip, moveaxis
 
 
 def linspace(start: Tensor, stop: Tensor, num: int = 50, endpoint: bool = True) -> Tensor:
@@ -19,8 +19,8 @@ def linspace(start: Tensor, stop: Tensor, num: int = 50, endpoint: bool = True) 
     >>> mg.linspace(0, Value(1), 3).data
     array([0. , 0.5, 1. ])
     """
-    start, stop = as_tensors(start, stop)
-    shares = np.linspace(0, 1, num, endpoint, dtype=np.result_type(start.dtype, stop.dtype, 1.0))
+    start, stop = all_floating(start, stop)
+    shares = np.linspace(0, 1, num, endpoint, dtype=np.result_type(start.dtype, stop.dtype))
     shares = shares.reshape(num, *[1] * max(start.ndim, stop.ndim))
     return start * (1 - shares) + stop * shares
 
@@ -31,7 +31,7 @@ def polyval(p: Tensor, x: Tensor) -> Tensor:
     >>> print(mg.polyval([1, 0, -1], Value(3)).data)
     8.0
     """
-    p, x = as_tensors(p, x)
+    p, x = all_floating(p, x)
     y = np.zeros(x.shape, x.dtype)[()]
     for coefficient in p:
         y = y * x + coefficient
@@ -40,6 +40,8 @@ def polyval(p: Tensor, x: Tensor) -> Tensor:
 
 @op()
 def _knots_passed(knots: Tensor, x: Tensor) -> Tensor:
+    if (knots[1:] < knots[:-1]).any():
+        raise ValueError("interp needs an xp that rises: sort the points by xp first")
     return np.searchsorted(knots, x, side="right")
 
 
@@ -49,7 +51,7 @@ def interp(x: Tensor, xp: Tensor, fp: Tensor, left: Tensor = None, right: Tensor
     >>> print(mg.grad(mg.interp)(0.5, [0, 1, 2], [0, 10, 0]))
     10.0
     """
-    x, xp, fp = as_tensors(x, xp, fp)
+    x, xp, fp = all_floating(x, xp, fp)
     if xp.ndim != 1 or xp.shape != fp.shape or xp.size == 0:
         raise ValueError(f"xp and fp are vectors of one length, not {xp.shape} and {fp.shape}")
     # A flat piece at each end, so that every x lies on some piece
@@ -70,7 +72,7 @@ def trapezoid(y: Tensor, x: Tensor = None, dx: Tensor = 1.0, axis: int = -1) -> 
     >>> print(mg.trapezoid(Value([0, 2, 2])).data)
     3.0
     """
-    y, places = as_tensors(y, dx if x is None else x)
+    y, places = all_floating(y, dx if x is None else x)
     (summed,) = axes_of(y, axis)
     if x is not None and places.ndim == 1:
         places = shapes.expand_dims(places, tuple(i for i in range(y.ndim) if i != summed))
@@ -85,7 +87,7 @@ def gradient(f: Tensor, *spacings: Tensor, axis: Axis = None) -> Any:
     >>> mg.gradient(Value([0, 1, 4, 9])).data
     array([1., 2., 4., 5.])
     """
-    f, *steps = as_tensors(f, *(spacings or [1.0]))
+    f, *steps = all_floating(f, *(spacings or [1.0]))
     axes = axes_of(f, axis)
     if len(steps) == 1 and steps[0].ndim == 0:
         steps *= len(axes)
@@ -102,8 +104,6 @@ def _slopes(f: Tensor, spacing: Tensor) -> Tensor:
     """Along the last axis. ``spacing`` is a step, or the place of each sample."""
     if f.shape[-1] < 2 or spacing.shape not in ((), f.shape[-1:]):
         raise ValueError(f"{f.shape[-1]} samples at places of shape {spacing.shape} have no slope")
-    if spacing.dtype.kind != "f":
-        spacing = shapes.astype(spacing, np.result_type(f.dtype, 1.0))
     steps = spacing[1:] - spacing[:-1] if spacing.ndim else spacing
     chords = (f[..., 1:] - f[..., :-1]) / steps
     share = steps[1:] / (steps[1:] + steps[:-1]) if steps.ndim else 0.5  # the shorter counts more

@@ -10,7 +10,7 @@ from minigrad.ops.logic import gate, where
 from minigrad.ops.op import Operand, Tensor, as_tensor, as_tensors, op, unsupported
 from minigrad.ops.shapes import Shape, astype, broadcast_to, moveaxis, ravel
 
-_READY = (int, type(None), type(...), np.generic, np.ndarray, Operand)
+_READY = (int, type(None), type(...), np.generic, np.ndarray)
 _FIXED = (int, type(None))
 
 # Each part of an index is an argument of its own, so that it can be a Value.
@@ -38,12 +38,26 @@ def scatter(x: Tensor, shape: Shape, *key: Any) -> Tensor:
     return total
 
 
-def parts_of(key: Any) -> tuple[Any, ...]:
-    """An index as a tuple of its parts, with sequences as arrays."""
-    return tuple(map(_part, key)) if type(key) is tuple else (_part(key),)
+def parts_of(key: Any, x: Tensor = None) -> tuple[Any, ...]:
+    """An index into ``x`` as a tuple of its parts, with sequences as arrays."""
+    return tuple([_part(part, x) for part in key]) if type(key) is tuple else (_part(key, x),)
 
 
-def _part(part: Any) -> Any:
+@op(notation="numbers")
+def _whole_numbers(numbers: Tensor, could_be_mask: bool) -> Tensor:
+    """A constant holds floats, whether it was made from positions or from a mask."""
+    is_whole = np.isfinite(numbers) & (numbers == np.floor(numbers))
+    if not is_whole.all():
+        raise IndexError(f"an index holds whole numbers, not {np.extract(~is_whole, numbers)[0]}")
+    if could_be_mask and ((numbers == 0) | (numbers == 1)).all():
+        raise IndexError(
+            "this index of 0.0 and 1.0 could be a mask or positions: "
+            "write index > 0 or index.astype(int)"
+        )
+    return numbers.astype(np.intp)
+
+
+def _part(part: Any, x: Tensor) -> Any:
     if isinstance(part, _READY):
         return part
     if type(part) is slice:  # a bound may be an array, which its owner could change later
@@ -52,7 +66,15 @@ def _part(part: Any) -> Any:
             return part
         return slice(*(n if n is None else operator.index(n) for n in (start, stop, step)))
     index = as_tensor(part)
+    if isinstance(index, Operand):
+        return _from_value(index, x)
     return index if index.size else index.astype(np.intp)
+
+
+def _from_value(index: Tensor, x: Tensor) -> Tensor:
+    if index.dtype.kind != "f" or index.requires_grad:
+        return index
+    return _whole_numbers(index, index.ndim > 0 and (x is None or len(index) in x.shape))
 
 
 def along(axis: int, part: Any) -> tuple[Any, ...]:
@@ -87,7 +109,8 @@ def index_set(x: Tensor, key: Any, values: Tensor) -> Tensor:
     >>> mg.index_set(Value([1, 2, 3]), np.s_[1:], 0).data
     array([1., 0., 0.])
     """
-    x, key = as_tensor(x), parts_of(key)
+    x = as_tensor(x)
+    key = parts_of(key, x)
     return _assign(x, _sized_for(x, key, values), *key)
 
 
@@ -97,7 +120,8 @@ def index_add(x: Tensor, key: Any, values: Tensor) -> Tensor:
     >>> mg.index_add(Value([1, 2, 3]), [0, 0], 10).data
     array([21.,  2.,  3.])
     """
-    x, key = as_tensor(x), parts_of(key)
+    x = as_tensor(x)
+    key = parts_of(key, x)
     return x + scatter(_sized_for(x, key, values), x.shape, *key)
 
 
@@ -126,7 +150,7 @@ def take(a: Tensor, indices: Any, axis: int | None = None) -> Tensor:
 
 def _positions(indices: Any) -> Tensor:
     """As in NumPy, booleans stand for 0 and 1 here, and are no mask."""
-    index = _part(indices)
+    index = _part(indices, np.empty(()))  # no index fits a scalar as a mask
     return astype(index, np.intp) if as_tensor(index).dtype == bool else index
 
 

@@ -11,15 +11,13 @@ from minigrad.ops.reductions import mean
 
 def paired(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     """Predictions and targets in one shape. A flat vector matches a column; nothing broadcasts."""
-    input, given = as_tensor(input), as_tensor(target)
+    input, given = shapes.floating(input), as_tensor(target)
     shape, other = input.shape, given.shape
-    if shape == other:
-        return input, target  # as it came: a plain number or list does not widen float32
-    if shape != (*other, 1) and other != (*shape, 1):
+    if shape != other and shape != (*other, 1) and other != (*shape, 1):
         raise ValueError(f"predictions of shape {shape} do not match targets of shape {other}")
     if given is not target or not other:  # a list or a number follows the predictions' dtype
         given = as_tensors(input, target)[1]
-    return input, given.reshape(shape)
+    return input, given if shape == other else given.reshape(shape)
 
 
 def reduced(losses: Tensor, reduction: str) -> Tensor:

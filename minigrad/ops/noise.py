@@ -6,9 +6,8 @@ from contextvars import ContextVar
 
 import numpy as np
 
-from minigrad.ops.activations import _floats
 from minigrad.ops.op import Tensor, as_tensors, float_dtype, op
-from minigrad.ops.shapes import as_shape
+from minigrad.ops.shapes import as_shape, broadcasts_to, floating
 
 #: The compiler sees only ops on Values. It sets this, so that a draw for a plain array is seen too.
 make_visible: ContextVar[Callable[[Tensor], Tensor]] = ContextVar("visible", default=lambda x: x)
@@ -51,7 +50,7 @@ def dropout(
     >>> mg.dropout(Value([1, 1, 1, 1]), 0.5, rng=np.random.default_rng(0)).data
     array([2., 2., 2., 0.])
     """
-    x, p = _floats(input), probability(p)
+    x, p = floating(input), probability(p)
     if not training or p == 0:
         return x
     return x * _dropout_mask(make_visible.get()(x), p, _generator(rng))
@@ -76,7 +75,7 @@ def normal(
     """
     loc, scale = as_tensors(loc, scale)
     shape = np.broadcast_shapes(loc.shape, scale.shape) if size is None else as_shape(size)
-    if np.broadcast_shapes(loc.shape, scale.shape, shape) != shape:
+    if not (broadcasts_to(loc.shape, shape) and broadcasts_to(scale.shape, shape)):
         raise ValueError(f"loc {loc.shape} and scale {scale.shape} do not fit size {shape}")
     blank = np.zeros(shape, float_dtype(loc, scale))[()]
     return loc + scale * _standard_normal(make_visible.get()(blank), _generator(rng))

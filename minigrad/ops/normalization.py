@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minigrad.ops.activations import _floats
 from minigrad.ops.exponentials import sqrt
 from minigrad.ops.op import Tensor, as_tensors, op
-from minigrad.ops.reductions import mean
-from minigrad.ops.shapes import Shape, as_shape, reshape, stop_gradient
+from minigrad.ops.reductions import first_along, magnitude
+from minigrad.ops.shapes import Shape, as_shape, floating, reshape, stop_gradient
 
 
 def _average(axis: Shape, *factors: Tensor) -> Tensor:
@@ -40,9 +39,12 @@ def _mean_product(x: Tensor, y: Tensor, axis: Shape) -> Tensor:
     return _average(axis, x, y)
 
 
-@op(lambda g, y, x, axis: _center(g, axis))
+@op(lambda g, y, x, axis: _center(g, axis), notation="x - mean(x, axis, keepdims=True)")
 def _center(x: Tensor, axis: Shape) -> Tensor:
-    return x - _average(axis, x)
+    # The mean of large entries is rounded by more than they may differ. That of offsets is not.
+    offsets = x - x[first_along(axis, x.ndim)]
+    offsets -= _average(axis, offsets)
+    return offsets
 
 
 def _rescale_rule(g: Tensor, y: Tensor, x: Tensor, eps: float, axis: Shape) -> Tensor:
@@ -53,7 +55,11 @@ def _rescale_rule(g: Tensor, y: Tensor, x: Tensor, eps: float, axis: Shape) -> T
 @op(_rescale_rule)
 def _rescale(x: Tensor, eps: float, axis: Shape) -> Tensor:
     """``x`` over the root of its mean square."""
-    return x / np.sqrt(_average(axis, x, x) + eps)
+    root = np.sqrt(_average(axis, x, x) + eps)
+    if np.isinf(root).any():  # the squares overflowed
+        unit = magnitude(x, axis)
+        root = np.sqrt(_average(axis, x / unit, x / unit) + eps / unit / unit) * unit
+    return x / root
 
 
 def _lined_up(numbers: Tensor, name: str, x: Tensor, shape: Shape, trailing: int) -> Tensor:
@@ -85,7 +91,7 @@ def layer_norm(
     array([[-1.,  1.],
            [-1.,  1.]])
     """
-    x, shape = _floats(input), as_shape(normalized_shape)
+    x, shape = floating(input), as_shape(normalized_shape)
     if not shape or x.shape[-len(shape) :] != shape:
         raise ValueError(f"this layer norm takes shapes that end in {shape}, but got {x.shape}")
     axis = tuple(range(x.ndim - len(shape), x.ndim))
@@ -100,7 +106,9 @@ def batch_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's mean and unbiased variance, as constants."""
     x, axis, count = stop_gradient(x), _all_but_channels(x), x.size // x.shape[1]
     centered = _center(x, axis)
-    return mean(x, axis), reshape(_mean_product(centered, centered, axis), -1) * count / (count - 1)
+    first = first_along(axis, x.ndim)
+    variance = _mean_product(centered, centered, axis) * count / (count - 1)
+    return reshape(x[first] - centered[first], -1), reshape(variance, -1)
 
 
 def batch_norm(
@@ -121,7 +129,7 @@ def batch_norm(
     array([[-1., -1.],
            [ 1.,  1.]])
     """
-    x = _floats(input)
+    x = floating(input)
     if x.ndim < 2:
         raise ValueError(f"batch norm takes shape (batch, channels, ...), but got {x.shape}")
     if training != (running_mean is None) or training != (running_var is None):

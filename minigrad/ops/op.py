@@ -192,8 +192,7 @@ class Op:
 def op(*rules: Rule | None, **traits: Any) -> Callable[[Callable[..., Any]], Op]:
     """Turn the NumPy function below into an op with these rules.
 
-    The compiler prints that function as it stands, so it uses only modules and plain functions
-    that do the same. If it is one conditional expression, the choice rests on ``.ndim``.
+    The compiler runs that function on symbols, which have a shape and a dtype but no numbers.
     """
 
     def define(forward: Callable[..., Any]) -> Op:
@@ -286,3 +285,9 @@ def unknown_keyword(function: str, keywords: Iterable[str]) -> TypeError:
         return unsupported(f"the keyword {min(keywords)}= of {function}")
     advice = " and ".join(f"{_PYTORCH_KEYWORDS[word]}= for {word}=" for word in theirs)
     return TypeError(f"{function} has NumPy's keywords: write {advice}")
+
+
+def check_keywords(function: str, unknown: dict[str, Any]) -> None:
+    """For the ``**unknown`` of a function, which is there only to give a better error."""
+    if unknown:
+        raise unknown_keyword(function, unknown)

@@ -59,10 +59,30 @@ def round(a: Tensor, decimals: int = 0) -> Tensor:
     return np.round(a, decimals)
 
 
+def _undefined_if_moved(g: Tensor, out: Tensor, part: Tensor, x: Tensor, at: Tensor) -> Tensor:
+    # An x that stays put does no harm, as on the diagonal of a table of distances.
+    return g * where(at & (g != 0), math.nan, zeros_like(g))
+
+
 @elementwise(
-    lambda g, y, x: g * sign(x),
+    lambda g, out, part, x, at: g,
+    _undefined_if_moved,
+    notation="part",
+    is_identity=True,
+    advice="abs, norm, std and hypot have no second derivative at 0: "
+    "for their squares, write x ** 2, sum(x ** 2) or var(x)",
+)
+def corner(part: Tensor, x: Tensor, at: Tensor) -> Tensor:
+    """A rule's result, whose own derivative by ``x`` is NaN ``at`` a corner.
+
+    A slope of 0 there is a fair convention, but would give the smooth |x|² a curvature of 0, not 2.
+    """
+    return part
+
+
+@elementwise(
+    lambda g, y, x: corner(g * sign(x), x, x == 0),
     kink=Kink(lambda y, x: x == 0, "the slope at 0 is taken as 0"),
-    keeps_integers=True,
 )
 def abs(x: Tensor) -> Tensor:
     """|x|.
@@ -128,6 +148,8 @@ def clip(
     >>> mg.clip(Value([-1, 0.5, 2]), 0, 1).data
     array([0. , 0.5, 1. ])
     """
+    if (a_min is not None and min is not None) or (a_max is not None and max is not None):
+        raise ValueError("clip got one bound twice: pass a_min and a_max, or min and max")
     low = next(bound for bound in (a_min, min, -math.inf) if bound is not None)
     high = next(bound for bound in (a_max, max, math.inf) if bound is not None)
     return _clip(a, low, high)
@@ -138,9 +160,13 @@ def nonzero_or_one(length: Tensor) -> Tensor:
     return where(length == 0, 1, length)
 
 
+def _by_side(g: Tensor, length: Tensor, side: Tensor) -> Tensor:
+    return corner(g * (side / nonzero_or_one(length)), side, length == 0)
+
+
 @elementwise(
-    lambda g, out, x, y: g * (x / nonzero_or_one(out)),
-    lambda g, out, x, y: g * (y / nonzero_or_one(out)),
+    lambda g, out, x, y: _by_side(g, out, x),
+    lambda g, out, x, y: _by_side(g, out, y),
     notation="sqrt(x ** 2 + y ** 2)",
     kink=Kink(lambda out, x, y: out == 0, "the gradient at the origin is taken as 0"),
 )

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.ops.activations import _floats
 from minigrad.ops.logic import gate
 from minigrad.ops.op import Kink, Op, Tensor, op
 from minigrad.ops.reductions import mean
-from minigrad.ops.shapes import broadcast_to, reshape
+from minigrad.ops.shapes import broadcast_to, floating, reshape
 from minigrad.ops.windows import (
     Padding,
     Pair,
@@ -35,9 +34,11 @@ def _winners(
     x: Tensor, largest: Tensor, size: Pair, stride: Pair, padding: Padding, dilation: Pair
 ) -> Tensor:
     """For each place in the window, whether it is the first to hold the largest entry."""
-    seen = views(padded(x, padding, -np.inf), size, stride, dilation)
+    if np.isnan(largest).any():  # a NaN beats every number, but would equal nothing
+        x, largest = np.where(np.isnan(x), np.inf, x), np.where(np.isnan(largest), np.inf, largest)
+    seen = views(padded(x, padding, np.nan), size, stride, dilation)  # so padding never wins
     wins = blank_images((len(seen), *largest.shape), bool)
-    undecided = wins[-1]  # the last place takes what is left, so a NaN's gradient is not lost
+    undecided = wins[-1]  # the last place takes what is left
     undecided[...] = True
     for view, won in zip(seen[:-1], wins, strict=False):
         np.equal(view, largest, out=won)
@@ -47,7 +48,7 @@ def _winners(
 
 
 def _tied(out: Tensor, x: Tensor, size: Pair, stride: Pair, padding: Padding, gaps: Pair) -> Tensor:
-    return sum(view == out for view in views(padded(x, padding, -np.inf), size, stride, gaps)) > 1
+    return sum(view == out for view in views(padded(x, padding, np.nan), size, stride, gaps)) > 1
 
 
 @op(
@@ -89,7 +90,7 @@ def pooling_window(
 
 
 def _pooled(pool: Op, input: Tensor, *settings: Any) -> Tensor:
-    x = _floats(input)
+    x = floating(input)
     size, stride, padding, dilation = pooling_window(*settings)
     out = pool(as_batch(x, size, padding, dilation), size, stride, padding, dilation)
     return out if x.ndim == 4 else reshape(out, out.shape[1:])
@@ -118,7 +119,7 @@ def avg_pool2d(
     >>> mg.avg_pool2d(Value([[[1, 2, 5, 0], [4, 3, 0, 0]]]), 2).data
     array([[[2.5 , 1.25]]])
     """
-    x, (size, _, border, _) = _floats(input), pooling_window(kernel_size, stride, padding)
+    x, (size, _, border, _) = floating(input), pooling_window(kernel_size, stride, padding)
     if x.ndim == 4 and size == x.shape[2:] and border == on_both_sides(0):
         return mean(x, (2, 3), keepdims=True)  # one window: no need to visit its places in turn
     return _pooled(_avg_pool2d, x, kernel_size, stride, padding)

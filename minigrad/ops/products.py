@@ -20,15 +20,22 @@ _INNER_AXES = (
 
 def _rows(x: Tensor) -> Tensor:
     """All the vectors along the last axis, as the rows of one matrix."""
-    return x if x.ndim == 2 else reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]))
+    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b`` for vectors and matrices, on which ``dot`` starts sooner."""
+    if a.size == 1 or b.size == 1:  # dot would take a lone 0 to mean zeros, even beside a NaN
+        return a @ b
+    return a.dot(b)
 
 
 def _by_left(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if b.ndim == 1:
         return g * b if a.ndim == 1 else g[..., None] * b
     if b.ndim == 2:
-        return g.dot(b.T) if g.ndim <= 2 else g @ b.T
-    return (g[..., None, :] if a.ndim == 1 else g) @ matrix_transpose(b)
+        return _dot(g, b.T) if g.ndim <= 2 else matmul(g, b.T)
+    return (g[..., None, :] if a.ndim == 1 else g) @ b.mT
 
 
 def _by_right(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
@@ -38,7 +45,7 @@ def _by_right(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
         return _rows(a).T @ (g if g.ndim == 1 else reshape(g, -1))
     if b.ndim == 2:  # one large product, not one for each matrix of a stack
         return matmul(_rows(a).T, _rows(g))
-    return matrix_transpose(a) @ g
+    return a.mT @ g
 
 
 @op(
@@ -56,19 +63,23 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     >>> mg.matmul(Value([[1, 2], [3, 4]]), [1, 1]).data
     array([3., 7.])
     """
-    return a.dot(b) if 0 < a.ndim <= 2 and 0 < b.ndim <= 2 else a @ b  # dot starts sooner
+    if 0 < a.ndim <= 2 and 0 < b.ndim <= 2:
+        return _dot(a, b)
+    if a.ndim > 2 and b.ndim == 2:  # one large product, not one for each matrix of a stack
+        return _dot(_rows(a), b).reshape(*a.shape[:-1], b.shape[1])
+    return a @ b
 
 
 @op(
-    lambda g, y, x, weight, bias: g.dot(weight),
-    lambda g, y, x, weight, bias: g.T.dot(x) if x.ndim == 2 else _outer(g, x),
+    lambda g, y, x, weight, bias: _dot(g, weight),
+    lambda g, y, x, weight, bias: _dot(g.T, x) if x.ndim == 2 else _outer(g, x),
     lambda g, y, x, weight, bias: g,
     notation="x @ weight.T + bias",
     is_product=True,
     allocates=True,
 )
 def _linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return x.dot(weight.T) + bias
+    return _dot(x, weight.T) + bias
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor = None) -> Tensor:

@@ -1,15 +1,17 @@
 """Ops that boil an axis down, run along it or put it in order. `sum` is with the shapes."""
 
+import builtins
 import math
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad.ops import shapes
 from minigrad.ops.indexing import along, axis_or_flat, getitem, take_along_axis
 from minigrad.ops.joining import concatenate
 from minigrad.ops.logic import gate
 from minigrad.ops.op import Kink, Tensor, as_tensor, op
-from minigrad.ops.piecewise import nonzero_or_one
+from minigrad.ops.piecewise import corner, nonzero_or_one
 from minigrad.ops.shapes import Axis, Shape, astype, axes_of, flip, kept, moveaxis, reshape, spread
 
 
@@ -58,6 +60,12 @@ def _min(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.min(axis=axis, keepdims=keepdims)
 
 
+def _axes_to_search(a: Tensor, axis: Axis, pairwise: str) -> Shape:
+    if a.ndim == 0 and axis is not None and axis != ():  # as in max(x, 0), meant as Python's
+        raise ValueError(f"a scalar has no axis {axis}: to compare two numbers, use {pairwise}")
+    return axes_of(a, axis)
+
+
 def max(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     """The largest entry.
 
@@ -65,7 +73,7 @@ def max(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     array([0. , 0.5, 0.5])
     """
     a = as_tensor(a)
-    return _max(a, axes_of(a, axis), keepdims)
+    return _max(a, _axes_to_search(a, axis, "maximum"), keepdims)
 
 
 def min(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
@@ -75,7 +83,7 @@ def min(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     array([1., 0., 0.])
     """
     a = as_tensor(a)
-    return _min(a, axes_of(a, axis), keepdims)
+    return _min(a, _axes_to_search(a, axis, "minimum"), keepdims)
 
 
 def as_lines(a: Tensor, axis: Axis, keepdims: bool) -> tuple[Tensor, Shape]:
@@ -87,14 +95,30 @@ def as_lines(a: Tensor, axis: Axis, keepdims: bool) -> tuple[Tensor, Shape]:
     return lines, tuple(1 if i in axes else n for i, n in enumerate(a.shape)) if keepdims else rest
 
 
+def first_along(axis: Shape, ndim: int) -> tuple[slice, ...]:
+    """The index of the first entry along some axes, which keeps them."""
+    return tuple([slice(1) if i in axis else slice(None) for i in range(ndim)])
+
+
 def _deviations(x: Tensor, axis: Shape) -> Tensor:
     # The mean of equal entries may be rounded. Measured from one of them, they are exactly 0.
-    x = x - getitem(x, *(slice(1) if i in axis else slice(None) for i in range(x.ndim)))
+    x = x - getitem(x, *first_along(axis, x.ndim))
     return x - _mean(x, axis, True)
 
 
 def _var_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
-    return kept(2 * g / (_count(x, axis) - ddof), x, axis) * _deviations(x, axis)
+    return kept(2 * g / builtins.max(_count(x, axis) - ddof, 0), x, axis) * _deviations(x, axis)
+
+
+def is_within_range(root: Tensor) -> bool:
+    """Whether the squares under this root are sure to have neither overflowed nor vanished."""
+    return bool(((root > 1e-15) & (root < np.inf)).all())
+
+
+def magnitude(x: Tensor, axis: Shape) -> Tensor:
+    """A power of two near the largest entry. Dividing by it is exact, and makes squares safe."""
+    _, exponent = np.frexp(np.abs(x).max(axis=axis, keepdims=True, initial=0))
+    return np.ldexp(x.dtype.type(0.5), exponent)
 
 
 @op(_var_rule, reduces=True, allocates=True)
@@ -102,8 +126,15 @@ def _var(x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
     return x.var(axis=axis, ddof=ddof, keepdims=keepdims)
 
 
+def _std_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
+    part = _var_rule(g / (2 * nonzero_or_one(y)), y, x, axis, ddof, keepdims)
+    if _count(x, axis) == 1:  # a lone entry never deviates, so it has no corner either
+        return part
+    return corner(part, x, kept(y, x, axis) == 0)
+
+
 @op(
-    lambda g, y, x, *settings: _var_rule(g / (2 * nonzero_or_one(y)), y, x, *settings),
+    _std_rule,
     kink=Kink(
         lambda y, x, axis, *_: (_deviations(x, axis) == 0).all(axis),
         "the gradient at equal entries is taken as 0",
@@ -111,8 +142,13 @@ def _var(x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
     reduces=True,
     allocates=True,
 )
+@np.errstate(over="ignore")
 def _std(x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
-    return x.std(axis=axis, ddof=ddof, keepdims=keepdims)
+    deviation = x.std(axis=axis, ddof=ddof, keepdims=keepdims)
+    if is_within_range(deviation):
+        return deviation
+    unit = magnitude(x, axis)
+    return (x / unit).std(axis=axis, ddof=ddof, keepdims=keepdims) * unit.reshape(deviation.shape)
 
 
 def var(a: Tensor, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
@@ -150,7 +186,11 @@ def cumsum(a: Tensor, axis: int | None = None) -> Tensor:
 
 
 def diff(
-    a: Tensor, n: int = 1, axis: int = -1, prepend: Tensor = None, append: Tensor = None
+    a: Tensor,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Tensor = None,
+    append: Tensor = None,
 ) -> Tensor:
     """The differences between neighbours along an axis, taken ``n`` times.
 
@@ -166,7 +206,8 @@ def diff(
         parts = [part for part in (prepend, a, append) if part is not None]
         a = concatenate([p if as_tensor(p).ndim else edge + p for p in parts], axis)
     for _ in range(n):
-        a = getitem(a, *along(axis, slice(1, None))) - getitem(a, *along(axis, slice(-1)))
+        after, before = (getitem(a, *along(axis, part)) for part in np.s_[1:, :-1])
+        a = after != before if a.dtype == bool else after - before
     return a
 
 
@@ -209,4 +250,7 @@ def sort(a: Tensor, axis: int | None = -1, kind: str | None = None) -> Tensor:
     >>> mg.sort(Value([3, 1, 2])).data
     array([1., 2., 3.])
     """
+    a = as_tensor(a)
+    if axis is not None:
+        axis = normalize_axis_index(axis, a.ndim)  # a scalar has none
     return take_along_axis(a, argsort(a, axis, kind), axis)

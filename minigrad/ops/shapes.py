@@ -10,7 +10,15 @@ import numpy as np
 from numpy import float64
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from minigrad.ops.op import Tensor, as_tensor, elementwise, op, unsupported
+from minigrad.ops.op import (
+    Tensor,
+    as_tensor,
+    as_tensors,
+    elementwise,
+    float_dtype,
+    op,
+    unsupported,
+)
 
 Axis: TypeAlias = int | Sequence[int] | None
 Shape: TypeAlias = tuple[int, ...]
@@ -20,6 +28,10 @@ def axes_of(x: Tensor, axis: Axis) -> Shape:
     """The axes that ``axis`` names, counted from the front."""
     if axis is None:
         return tuple(range(x.ndim))
+    if type(axis) is bool:
+        raise TypeError(f"an axis is a number, not {axis}: pass ddof= and keepdims= by name")
+    if type(axis) is int and x.ndim:
+        return (normalize_axis_index(axis, x.ndim),)
     if x.ndim == 0 and axis in (0, -1):  # NumPy lets a scalar be reduced along these
         return ()
     return normalize_axis_tuple(axis, x.ndim)
@@ -29,12 +41,13 @@ def kept(reduced: Tensor, x: Tensor, axes: Shape) -> Tensor:
     """Line a reduction of ``x`` up with ``x`` again, as ``keepdims`` would have."""
     if reduced.ndim in (0, x.ndim):
         return reduced
-    return _reshape(reduced, tuple(1 if i in axes else n for i, n in enumerate(x.shape)))
+    return _reshape(reduced, tuple([1 if i in axes else n for i, n in enumerate(x.shape)]))
 
 
 def as_shape(shape: Any) -> Shape:
-    is_many = isinstance(shape, tuple | list) or getattr(shape, "shape", ()) != ()
-    return tuple(map(operator.index, shape)) if is_many else (operator.index(shape),)
+    if isinstance(shape, (tuple, list)) or getattr(shape, "shape", ()) != ():
+        return tuple(map(operator.index, shape))
+    return (operator.index(shape),)
 
 
 @elementwise(lambda g, y, x: g, is_identity=True)
@@ -82,6 +95,19 @@ def astype(x: Tensor, dtype: Any, *, copy: bool = True) -> Tensor:
     return _cast(x, dtype.name)
 
 
+def floating(x: Tensor) -> Tensor:
+    """``x`` as a tensor of floats. Small integers would wrap around, and masks cannot subtract."""
+    x = as_tensor(x)
+    return x if x.dtype.kind == "f" else astype(x, np.float64)
+
+
+def all_floating(*xs: Tensor) -> list[Tensor]:
+    """`floating` for the operands of one op, whose integers do not widen float32."""
+    tensors = as_tensors(*xs)
+    dtype = float_dtype(*tensors)
+    return [x if x.dtype.kind == "f" else astype(x, dtype) for x in tensors]
+
+
 @op(lambda g, y, x, shape: _reshape(g, x.shape), is_view=True)
 def _reshape(x: Tensor, shape: Shape) -> Tensor:
     return x.reshape(shape)
@@ -97,7 +123,13 @@ def reshape(a: Tensor, shape: int | Sequence[int], order: str = "C") -> Tensor:
         return transpose(reshape(transpose(a), as_shape(shape)[::-1]))
     if order != "C":
         raise unsupported(f"reshape with order={order!r}")
-    return _reshape(as_tensor(a), as_shape(shape))
+    a, shape = as_tensor(a), as_shape(shape)
+    try:
+        return _reshape(a, shape)
+    except ValueError:
+        raise ValueError(
+            f"cannot reshape the {a.size} entries of shape {a.shape} into shape {shape}"
+        ) from None
 
 
 def ravel(a: Tensor, order: str = "C") -> Tensor:
@@ -129,7 +161,16 @@ def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     if axes is None:
         return _transpose(a)
     axes = normalize_axis_tuple(axes, a.ndim)
-    return _transpose(a) if axes == (1, 0) and a.ndim == 2 else _permute(a, axes)
+    if len(axes) != a.ndim:
+        raise ValueError(
+            f"transpose takes an order for all axes of shape {a.shape}, not {axes}: "
+            "to exchange two, use swapaxes"
+        )
+    return _in_order(a, axes)
+
+
+def _in_order(a: Tensor, axes: Shape) -> Tensor:
+    return _transpose(a) if axes == (1, 0) else _permute(a, axes)
 
 
 def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
@@ -142,7 +183,7 @@ def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
     axes = list(range(a.ndim))
     i, j = normalize_axis_index(axis1, a.ndim), normalize_axis_index(axis2, a.ndim)
     axes[i], axes[j] = j, i
-    return transpose(a, axes)
+    return _in_order(a, tuple(axes))
 
 
 def matrix_transpose(x: Tensor) -> Tensor:
@@ -222,9 +263,14 @@ def broadcast_to(array: Tensor, shape: int | Sequence[int]) -> Tensor:
     6.0
     """
     array, shape = as_tensor(array), as_shape(shape)
-    if array.ndim > len(shape):
+    if not broadcasts_to(array.shape, shape):
         raise ValueError(f"cannot broadcast shape {array.shape} to {shape}")
     return _broadcast_to(array, shape)
+
+
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    lengths = zip(shape[::-1], target[::-1], strict=False)
+    return len(shape) <= len(target) and all(n in (1, wanted) for n, wanted in lengths)
 
 
 def spread(g: Tensor, x: Tensor, axes: Shape) -> Tensor:

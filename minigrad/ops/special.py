@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import exp, log
 from minigrad.ops.logic import equal, isinf, less_equal, where
-from minigrad.ops.op import Domain, Tensor, elementwise
+from minigrad.ops.op import Domain, Kink, Tensor, elementwise
 
 
 def _erf_rule(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
@@ -38,13 +37,20 @@ def erfc(x: Tensor) -> Tensor:
     return scipy.special.erfc(x)
 
 
+@elementwise(lambda g, y, x: g * exp(-0.5 * x * x) / math.sqrt(2 * math.pi), notation="Φ(x)")
+def _normal_cdf(x: Tensor) -> Tensor:
+    import scipy.special
+
+    return scipy.special.ndtr(x)
+
+
 def ndtr(x: Tensor) -> Tensor:
     """Φ(x): the probability that a standard normal variable is below ``x``.
 
     >>> print(mg.ndtr(0.0))
     0.5
     """
-    return erfc(multiply(x, -math.sqrt(0.5))) / 2
+    return _normal_cdf(x)
 
 
 @elementwise(
@@ -96,10 +102,24 @@ def _polygamma(x: Tensor, n: int) -> Tensor:
     return scipy.special.polygamma(n, x).astype(np.result_type(x, 1.0))[()]
 
 
+def _unless_unweighted(x: Tensor, y: Tensor) -> Tensor:
+    """``y``, or 1 where its logarithm is not finite and is multiplied by 0."""
+    return where(equal(x, 0) & (less_equal(y, 0) | isinf(y)), 1, y)
+
+
+@elementwise(
+    lambda g, out, x, y: g * log(_unless_unweighted(x, y)),
+    lambda g, out, x, y: g * x / _unless_unweighted(x, y),
+    notation="x * log(y)",
+    kink=Kink(lambda out, x, y: (x == 0) & (y == 0), "both derivatives of 0·ln 0 are taken as 0"),
+    domain=Domain(lambda x, y: (y >= 0) | (x == 0), "its second argument is negative"),
+)
 def xlogy(x: Tensor, y: Tensor) -> Tensor:
     """x·ln y, where 0·ln 0 is 0, as in an entropy.
 
     >>> mg.xlogy(Value([0, 1]), [0, 1]).data
     array([0., 0.])
     """
-    return multiply(x, log(where(equal(x, 0) & (less_equal(y, 0) | isinf(y)), 1, y)))
+    import scipy.special
+
+    return scipy.special.xlogy(x, y)

@@ -23,7 +23,7 @@ def average(
     """
     if weights is None:
         return reductions.mean(a, axis, keepdims=keepdims)
-    a, weights = as_tensors(a, weights)
+    a, weights = shapes.all_floating(a, weights)
     if weights.shape != a.shape:
         axes = axes_of(a, axis)
         if weights.shape != tuple(a.shape[i] for i in axes):

@@ -6,7 +6,7 @@ import numpy as np
 
 from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import sqrt
-from minigrad.ops.op import Domain, Tensor, elementwise
+from minigrad.ops.op import Domain, Kink, Tensor, elementwise
 
 _WITHIN_ONE = Domain(lambda x: abs(x) <= 1, "its argument is not between −1 and 1")
 _CLIP = "clip its argument to just inside −1 and 1"
@@ -73,8 +73,21 @@ def arctan(x: Tensor) -> Tensor:
 
 
 @elementwise(
-    lambda g, out, y, x: g * x / (x * x + y * y),
-    lambda g, out, y, x: -g * y / (x * x + y * y),
+    lambda g, out, a, b: g * (_over_squares(b, a) ** 2 - out**2),
+    lambda g, out, a, b: -2 * g * out * _over_squares(b, a),
+    notation="a / (a ** 2 + b ** 2)",
+)
+def _over_squares(a: Tensor, b: Tensor) -> Tensor:
+    # In units of the larger, the squares neither overflow nor vanish. At the origin this gives 0.
+    larger = np.maximum(np.abs(a), np.abs(b))
+    unit = larger + (larger == 0)
+    return a / unit / np.maximum((a / unit) ** 2 + (b / unit) ** 2, 1) / unit
+
+
+@elementwise(
+    lambda g, out, y, x: g * _over_squares(x, y),
+    lambda g, out, y, x: -g * _over_squares(y, x),
+    kink=Kink(lambda out, y, x: (x == 0) & (y == 0), "the gradient at the origin is taken as 0"),
 )
 def arctan2(y: Tensor, x: Tensor) -> Tensor:
     """The angle of the point (x, y).

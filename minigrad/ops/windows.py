@@ -65,8 +65,8 @@ def padded(x: Tensor, padding: Padding, fill: float = 0) -> Tensor:
         return x
     batch, channels, height, width = x.shape
     result = blank_images((batch, channels, top + height + bottom, left + width + right), x.dtype)
-    if top or bottom or left or right:
-        result[...] = fill
+    result[:, :, :top] = result[:, :, top + height :] = fill
+    result[..., :left] = result[..., left + width :] = fill
     result[:, :, top : top + height, left : left + width] = x
     return result
 

@@ -102,7 +102,10 @@ def test_bad_labels_are_errors(label, settings):
     ("call", "message"),
     [
         (lambda x: mg.cross_entropy(x, [0]), r"labels of shape \(2,\).* got \(1,\)"),
-        (lambda x: mg.cross_entropy(x[:, :1], [[0], [1]]), "from 0 to 0, but got 1"),
+        (
+            lambda x: mg.cross_entropy(x[:, :1], [0, 0]),
+            "one class.*binary_cross_entropy_with_logits",
+        ),
         (lambda x: mg.cross_entropy(x[:, 0], [0, 2]), "probabilities from 0 to 1, but got 2"),
         (lambda x: mg.cross_entropy(x, [0, 1], [1, 2]), r"3 classes .* shape \(2,\)"),
         (lambda x: mg.cross_entropy(x, [0, 1], label_smoothing=2), "label_smoothing"),

@@ -319,7 +319,7 @@ for name, f in {
     "slogdet": lambda x: la.slogdet(-x).sign * la.slogdet(-x).logabsdet,
     "cholesky": la.cholesky,
     "eigvalsh": la.eigvalsh,
-    "eigh": lambda x: la.eigh(x).eigenvectors ** 2 * la.eigh(x, "U").eigenvalues[..., None],
+    "eigh": lambda x: la.eigh(x).eigenvectors ** 2 * la.eigh(x.mT).eigenvalues[..., None],
 }.items():
     add(name, f, squares(), squares(2), squares(n=1), squares(0))
 add("cholesky", lambda x: la.cholesky(x, upper=True), squares())

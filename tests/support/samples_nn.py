@@ -5,6 +5,8 @@ import scipy.special as special
 from sample import Sample, numbers
 
 import minigrad as mg
+from minigrad.ops.indexing import _whole_numbers
+from minigrad.ops.noise import _standard_normal, shared
 from minigrad.ops.windows import unfold
 
 SAMPLES = []
@@ -137,10 +139,17 @@ add(
     lambda w: w[w.argmax(0)],
     numbers((4, 3)),
 )
+add(  # a Value of whole floats as an index
+    "take",
+    lambda x: mg.take(x, _whole_numbers(mg.stop_gradient(x * 0 + 2), False)),
+    lambda x: x[[2, 2, 2]],
+    numbers((3,)),
+)
 # Only at these two rates is the result the same on every call. test_layers.py has the others.
 add("dropout", lambda x: mg.dropout(x, 1e-12), lambda x: x / (1 - 1e-12), numbers((2, 3)))
 add("dropout", lambda x: mg.dropout(x, 1) + x, lambda x: x, numbers(()), numbers((0, 2)))
 add("normal", lambda x: mg.normal(x, 0, (2, 3)), lambda x: x + np.zeros((2, 3)), numbers((3,)))
+add("normal", lambda x: x + 0 * _standard_normal(x, shared()), lambda x: x, numbers((2,)))
 
 
 def attention(q, k, v, attn_mask=0.0, is_causal=False, scale=None):
@@ -235,14 +244,34 @@ add(
     numbers((2, 3, 2), (2, 3, 2)),
 )
 add_loss(
-    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
     lambda x, t, **how: mg.binary_cross_entropy_with_logits(x, mg.sigmoid(t), **how),
     lambda x, t: binary(x, special.expit(t)),
     *PAIRS,
 )
 add(
-    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
     lambda x: mg.binary_cross_entropy_with_logits(x, [[0, 1, 1]], WEIGHTS, pos_weight=3),
     lambda x: np.mean(binary(x, np.array([0, 1, 1]), 3) * WEIGHTS),
     numbers((1, 3)),
 )
+add_loss(
+    "binary_cross_entropy",
+    mg.binary_cross_entropy,
+    lambda p, t: -t * np.log(p) - (1 - t) * np.log(1 - p),
+    numbers((), (), low=0.1, high=0.9),
+    numbers((3, 2), (3, 2), low=0.1, high=0.9),
+)
+add_loss(
+    "nll_loss",
+    lambda x, **how: mg.nll_loss(x, LABELS, **how),
+    lambda x: -x[np.arange(4), LABELS],
+    numbers((4, 3)),
+)
+add(
+    "nll_loss",
+    lambda x, w: mg.nll_loss(x, LABELS[None], w, ignore_index=0),
+    lambda x, w: np.average(-x[0, LABELS, np.arange(4)], weights=w[LABELS] * (LABELS != 0)),
+    numbers((1, 3, 4), (3,), low=0.5),
+)
+add("nll_loss", lambda x: mg.nll_loss(x, mg.argmax(x)), lambda x: -x.max(), numbers((3,)))

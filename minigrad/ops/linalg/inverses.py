@@ -34,6 +34,9 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
     array([1. , 0.5])
     """
     a, b = as_tensors(a, b)
+    rows = b.shape if b.ndim == 1 else b.shape[-2:-1]
+    if a.ndim >= 2 and rows != a.shape[-1:]:
+        raise ValueError(f"solve cannot take shapes {a.shape} and {b.shape}: their rows must match")
     return _solve(a, b[:, None])[..., 0] if b.ndim == 1 else _solve(a, b)
 
 
@@ -75,9 +78,10 @@ def _large_cofactors_rule(g: Tensor, c: Tensor, a: Tensor) -> Tensor:
 
 
 @op(_large_cofactors_rule)
+@np.errstate(over="ignore")
 def _large_cofactors(a: Tensor) -> Tensor:
     determinant = np.linalg.det(a)[..., None, None]
-    if not np.any(np.abs(determinant) < np.finfo(a.dtype).tiny):
+    if not np.any((np.abs(determinant) < np.finfo(a.dtype).tiny) | np.isinf(determinant)):
         return determinant * np.linalg.inv(a).mT
     u, s, vt = np.linalg.svd(a)
     others = np.where(np.eye(a.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)

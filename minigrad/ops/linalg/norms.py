@@ -7,19 +7,62 @@ import numpy as np
 
 from minigrad.ops import piecewise, reductions, shapes
 from minigrad.ops.linalg.decompositions import svdvals
-from minigrad.ops.logic import gate
-from minigrad.ops.op import Kink, Operand, Tensor, as_tensor, op, unsupported
-from minigrad.ops.piecewise import nonzero_or_one
+from minigrad.ops.logic import gate, isnan, where
+from minigrad.ops.op import Kink, Operand, Tensor, op, unsupported
+from minigrad.ops.piecewise import corner, nonzero_or_one
+from minigrad.ops.reductions import is_within_range, magnitude
 from minigrad.ops.shapes import Axis, Shape, axes_of, kept
 
 
+def _norm_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
+    return corner(kept(g / nonzero_or_one(y), x, axis) * x, x, kept(y, x, axis) == 0)
+
+
 @op(
-    lambda g, y, x, axis, keepdims: kept(g / nonzero_or_one(y), x, axis) * x,
+    _norm_rule,
     kink=Kink(lambda y, *_: y == 0, "the gradient of the zero vector's length is taken as 0"),
     reduces=True,
 )
+@np.errstate(over="ignore")
 def _norm(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
-    return np.sqrt((x * x).sum(axis=axis, keepdims=keepdims))
+    length = np.sqrt((x * x).sum(axis=axis, keepdims=keepdims))
+    if is_within_range(length):
+        return length
+    unit = magnitude(x, axis)
+    return np.sqrt(((x / unit) ** 2).sum(axis=axis, keepdims=keepdims)) * unit.reshape(length.shape)
+
+
+def _p_norm_rule(g: Tensor, y: Tensor, x: Tensor, axis: Shape, p: float) -> Tensor:
+    length = kept(y, x, axis)
+    shares = x / nonzero_or_one(length)
+    sizes, at_corner = piecewise.abs(shares), length == 0
+    if p < 2:  # then |x|ᵖ has no second derivative at 0
+        sizes, at_corner = nonzero_or_one(sizes), at_corner | (x == 0)
+    slopes = piecewise.sign(shares) * sizes ** (p - 1)
+    if p < 0:  # a single 0 makes the norm 0, whatever the other entries are
+        slopes = gate(slopes, length != 0)
+    return corner(kept(g, x, axis) * slopes, x, at_corner)
+
+
+@op(
+    _p_norm_rule,
+    notation="sum(abs(x) ** p, axis) ** (1 / p)",
+    kink=Kink(
+        lambda y, x, axis, p: (y == 0) | ((p < 1) & (x == 0).any(axis)),
+        "where an entry of 0 makes a corner, its gradient is taken as 0",
+    ),
+    reduces=True,
+)
+@np.errstate(divide="ignore")
+def _p_norm(x: Tensor, axis: Shape, p: float) -> Tensor:
+    sizes = np.abs(x)
+    # In units of the entry that counts most, no power overflows.
+    if p > 0:
+        unit = sizes.max(axis=axis, keepdims=True, initial=0)
+    else:
+        unit = sizes.min(axis=axis, keepdims=True, initial=np.inf)
+    unit = np.where((unit > 0) & (unit < np.inf), unit, 1)
+    return ((sizes / unit) ** p).sum(axis=axis) ** (1 / p) * unit.squeeze(axis)
 
 
 def norm(x: Tensor, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Tensor:
@@ -28,7 +71,7 @@ def norm(x: Tensor, ord: Any = None, axis: Axis = None, keepdims: bool = False) 
     >>> mg.grad(mg.linalg.norm)(np.array([3.0, 4.0])).round(3)
     array([0.6, 0.8])
     """
-    x = as_tensor(x)
+    x = shapes.floating(x)
     axes = axes_of(x, axis)
     if isinstance(ord, Operand):
         raise unsupported("norm by its order")
@@ -49,13 +92,12 @@ def _extreme(x: Tensor, ord: float, axis: Axis) -> Tensor:
 
 def _vector_norm(x: Tensor, ord: float, axis: Shape) -> Tensor:
     if ord == 0:
-        return shapes.sum(piecewise.abs(piecewise.sign(x)), axis)
+        return shapes.sum(where(isnan(x), 1, piecewise.sign(x) ** 2), axis)
     if math.isinf(ord):
         return _extreme(piecewise.abs(x), ord, axis)
     if ord == 1:
         return shapes.sum(piecewise.abs(x), axis)
-    total = shapes.sum(piecewise.abs(x) ** ord, axis)
-    return gate(nonzero_or_one(total) ** (1 / ord), total != 0)
+    return _p_norm(x, axis, float(ord))
 
 
 def _matrix_norm(x: Tensor, ord: Any) -> Tensor:
