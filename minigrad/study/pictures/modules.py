@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from minigrad.engine.graph import calls_of, order_of
+from minigrad.nn.module import Module
 from minigrad.study.pictures.scene import Box
 from minigrad.study.record.variables import Variable
 
@@ -40,6 +41,8 @@ def find_calls(computed: list[Variable]) -> list[Call]:
     outermost: list[Call] = []
     for last, variable in enumerate(computed):
         for module, began in calls_of(variable.node):
+            if not isinstance(module, Module):  # a composite op
+                continue
             call = Call(module, bisect_right(times, began), last + 1)
             while outermost and outermost[-1].start >= call.start:
                 call.inner.append(outermost.pop())
