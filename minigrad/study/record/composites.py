@@ -12,6 +12,7 @@ import numpy as np
 from minigrad import trees
 from minigrad.engine.graph import calls_of, node, numbers_of, order_of, saved_of, sources_of, wrap
 from minigrad.engine.higher_order import pass_on_values
+from minigrad.engine.no_grad import recording
 from minigrad.engine.value import Value
 from minigrad.ops.op import Op, Tensor
 from minigrad.study.record.graph import Graph, differ
@@ -77,16 +78,17 @@ class Composite:
         """The chain rule through the ops inside, to one argument."""
         target = arguments[position]
         if not isinstance(target, Value):
-            values = (*arguments[:position], wrap(target, True), *arguments[position + 1 :])
-            return numbers_of(self._rule(position, g, out, *values))
-        result = self._replay(arguments)
+            target = wrap(target, requires_grad=True)
+        with recording():
+            result = self._replay([*arguments[:position], target, *arguments[position + 1 :]])
 
         def saved(inner: Value) -> tuple[Any, ...]:
             own = out if inner is result else inner
             pairs = zip(sources_of(inner), saved_of(inner)[1:], strict=True)
             return own, *(seen if source is None else source for source, seen in pairs)
 
-        return pass_on_values(result, g, saved)[target]
+        part = pass_on_values(result, g, saved)[target]
+        return part if isinstance(g, Value) else numbers_of(part)
 
 
 def find_composites(graph: Graph, named: Container[Value]) -> dict[Value, Composite]:

@@ -12,7 +12,7 @@ import numpy as np
 from minigrad.engine.graph import derivative_of, numbers_of
 from minigrad.engine.value import Value
 from minigrad.naming import callers_variables, find_names, modules_of, stem_for
-from minigrad.nn.module import Sequential
+from minigrad.nn import Sequential
 from minigrad.study.maths import text
 from minigrad.study.maths.formula import Formula, derivative, literal, symbol
 

@@ -17,14 +17,19 @@ from minigrad.study.record.names import Names
 
 
 class Terms:
-    """The nodes that are ``shown`` are written by name, and the others as their ops."""
+    """The nodes that are ``shown`` are written by name, or as ``symbols``; the others as ops."""
 
     def __init__(
-        self, names: Names, shown: Container[Value], composites: Mapping[Value, Composite]
+        self,
+        names: Names,
+        shown: Container[Value],
+        composites: Mapping[Value, Composite],
+        symbols: Mapping[Value, Formula] | None = None,
     ) -> None:
         self.names = names
         self.shown = shown
         self.composites = composites
+        self._symbols = symbols or {}
         self._arguments: dict[Value, list[Formula]] = {}
         self._results = {call.as_node: result for result, call in composites.items()}
 
@@ -60,6 +65,8 @@ class Terms:
 
     def term(self, node: Value | None, seen: Any) -> Formula:
         """An argument, of which its op saw these numbers."""
+        if node in self._symbols:
+            return self._symbols[node]
         if node is not None and node in self.shown:
             return self.names.symbol(node, seen)
         if node is None or node.op is None:

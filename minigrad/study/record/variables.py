@@ -15,7 +15,7 @@ from minigrad.engine.graph import numbers_of, order_of, sources_of
 from minigrad.engine.listening import BackwardStep
 from minigrad.engine.value import Value
 from minigrad.study.maths.formula import Formula, derivative, literal, symbol
-from minigrad.study.maths.rules import Tracing, repeated, unrepeated
+from minigrad.study.maths.rules import Chain, Tracing, repeated, unrepeated
 from minigrad.study.record.conventions import conventions_of
 from minigrad.study.record.steps import contribution_of
 from minigrad.study.record.terms import Terms
@@ -219,6 +219,15 @@ class Edge:
         """The contribution, with ``upstream`` written for the upstream gradient."""
         return self._traced(upstream, self.upstream, True)[0]
 
+    def pushed(self, tangent: Formula) -> Formula:
+        """What forward mode adds to the tangent of ``result``, given that of ``source``."""
+        tracing = self._tracing()
+        return tracing.formula(tracing.tangent(self.chain, tangent))
+
+    def place_in_formula(self) -> list[int]:
+        """A key that sorts a variable's edges as its formula reads, from left to right."""
+        return [step.position for step in self.steps]
+
     @property
     def summed(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
         """The shapes before and after each sum over axes along which an input was broadcast."""
@@ -241,6 +250,11 @@ class Edge:
             steps.append(self._shared.into[node])
         return steps[::-1]
 
+    @property
+    def chain(self) -> Chain:
+        """The ops of `steps`, each with the position of the argument that leads on."""
+        return [(step.node, step.position) for step in self.steps]
+
     @cached_property
     def _local(self) -> tuple[Formula | None, Any]:
         elementwise, value = self.is_elementwise, self.result.value
@@ -251,11 +265,13 @@ class Edge:
         return unrepeated(formula), numbers
 
     def _traced(self, upstream: Formula, seed: Any, summing: bool) -> tuple[Formula, Any]:
-        terms = self._shared.terms
-        tracing = Tracing(terms.of_rule, terms.names.array)
-        chain = [(step.node, step.position) for step in self.steps]
-        graph = tracing.gradient(chain, upstream, seed, summing)
+        tracing = self._tracing()
+        graph = tracing.gradient(self.chain, upstream, seed, summing)
         return tracing.formula(graph), numbers_of(graph)
+
+    def _tracing(self) -> Tracing:
+        terms = self._shared.terms
+        return Tracing(terms.of_rule, terms.names.array)
 
     def __repr__(self) -> str:
         return f"<edge {self.order}: {self.name}>"
