@@ -114,7 +114,7 @@ def test_many_scalars_keep_numpys_arithmetic():
             assert_same(compiled(*map(Value, args)), f(*map(Value, args)))
 
 
-@pytest.mark.parametrize("native", [False])
+@pytest.mark.parametrize("native", [False, True])
 def test_each_array_is_freed_after_its_last_use(native):
     def smoothed(u):
         for _ in range(100):

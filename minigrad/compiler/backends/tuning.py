@@ -25,6 +25,7 @@ from minigrad.compiler.program.expressions import (
     expression_of,
 )
 from minigrad.compiler.program.graph import Listing, Node, TensorType
+from minigrad.ops.op import Op
 
 _LARGE = 16_384  # entries: from here on, writing into a spent array saves time
 _MANY_SCALARS = 50
@@ -32,6 +33,14 @@ _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv)
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
 _FLOAT64, _BOOL = np.dtype(np.float64), np.dtype(bool)
 _SCALAR = TensorType((), _FLOAT64)
+
+
+def _item(results: list[Any], i: int) -> Any:
+    return results[i]
+
+
+#: One of the results of a call that has several
+ITEM = Op(_item, (), built_in=False)
 
 
 class TunedPrinter(Printer):
@@ -76,14 +85,18 @@ class TunedPrinter(Printer):
         return name
 
     def _can_inline(self, node: Node, text: str) -> bool:
-        return not (node.fresh and _is_large(node)) and super()._can_inline(node, text)
+        is_large = node.fresh and _is_large(node)  # it may be written over, or freed early
+        return not is_large and super()._can_inline(node, text)
 
     def _expression(self, node: Node) -> Text:
         if node in self._on_floats:
             return self._on_python_floats(node, self._on_floats[node].terms[0])
         if node in self._inlined and _takes_arrays(node, self._inlined[node]):
             return self._on_arrays(node, self._inlined[node].terms[-1])
-        text = super()._expression(node)
+        if node.op is ITEM:
+            text = f"{self._operand(node.args[0])[0]}[{node.args[1]}]", ATOM
+        else:
+            text = super()._expression(node)
         return called("float", [text]) if node in self._floats else text
 
     def _operand(self, x: Any) -> Text:

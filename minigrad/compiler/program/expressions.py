@@ -10,6 +10,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, NoReturn
@@ -152,8 +153,9 @@ def _described(arg: Any) -> TensorType | _Setting:
 @functools.lru_cache(maxsize=4096)
 def _expanded(function: Callable[..., Any], *described: Any) -> Expression | None:
     notes = _Notes([], [])
+    token = _notes.set(notes)
     args = [
-        x.value if type(x) is _Setting else _Symbol(notes, Argument(x, i), x.example())
+        x.value if type(x) is _Setting else _Symbol(Argument(x, i), x.example())
         for i, x in enumerate(described)
     ]
     try:
@@ -161,6 +163,8 @@ def _expanded(function: Callable[..., Any], *described: Any) -> Expression | Non
             result = _for_symbols(function)(*args)
     except (NeedsNumbers, TypeError, ValueError, IndexError):  # or NumPy refuses a mere example
         return None
+    finally:
+        _notes.reset(token)
     return Expression(result.term, *notes) if type(result) is _Symbol else None
 
 
@@ -169,11 +173,14 @@ class _Notes(NamedTuple):
     assumptions: list[tuple[Term, bool]]
 
 
+_notes: ContextVar[_Notes] = ContextVar("notes")
+
+
 class _Symbol:
     """Stands for an array or a number. NumPy finds the type of each result from the examples."""
 
-    def __init__(self, notes: _Notes, term: Term | Argument, example: Any) -> None:
-        self.notes, self.term, self.example = notes, term, example
+    def __init__(self, term: Term | Argument, example: Any) -> None:
+        self.term, self.example = term, example
         self.is_shared = type(term) is Argument  # a write to it would show elsewhere too
 
     def __getattr__(self, name: str) -> Any:
@@ -216,7 +223,7 @@ class _Symbol:
         if type(term) is not Term or term.function not in ("all", "any", np.all, np.any):
             raise NeedsNumbers("a branch on the numbers")
         outcome = term.function in ("all", np.all)
-        self.notes.assumptions.append((term, outcome))
+        _notes.get().assumptions.append((term, outcome))
         return outcome
 
     def _refuse(self, *args: Any, **keywords: Any) -> NoReturn:
@@ -260,8 +267,8 @@ def _apply(function: Any, /, *args: Any, **keywords: Any) -> Any:
         raise NeedsNumbers("the result is no tensor")
     symbols = [x for x in items_of((args, keywords)) if type(x) is _Symbol]
     term = Term(TensorType.of(example), function, *substituted((args, keywords), _term))
-    result = _Symbol(symbols[0].notes, term, example)
-    result.notes.terms.append(term)
+    result = _Symbol(term, example)
+    _notes.get().terms.append(term)
     for x in symbols:
         if example is x.example or np.may_share_memory(example, x.example):
             x.is_shared = result.is_shared = True
@@ -281,6 +288,8 @@ class _NumPy:
 
     def __getattr__(self, name: str) -> Any:
         function = getattr(np, name)
+        if name == "zeros":  # which a function may go on to write symbols into
+            return functools.partial(_apply, function)
         if name not in ("array", "asarray", "full"):
             return function
 

@@ -1,13 +1,18 @@
-"""The back end of ``jit(native=True)``: the same graph, as fused loops that Numba compiles.
+"""The back end of ``jit(native=True)``: the lowered program, as machine code.
 
-lowering.py rewrites ops into the few kinds that loops can do, and fusing.py gathers those into
-kernels. kernels.py writes a kernel's lines, with places.py for its memory and machine.py for what
-the lines call. building.py hands them to Numba.
+fusing.py       which nodes go into which kernel; the others are left to NumPy
+kernel.py       one kernel, from its nodes to a Python function
+preparing.py    rewrites instructions into forms that run faster
+scheduling.py   which instructions share a loop
+memory.py       where each buffer lies
+loops.py, arithmetic.py, products.py, numpy_loops.py    the LLVM IR of one step
+runtime.py      compiles the steps, and runs them in turn
+llvm.py         writing LLVM IR
 """
 
 try:
-    import numba  # noqa: F401
+    import llvmlite.binding  # noqa: F401
 except ImportError as error:
     raise ImportError(
-        'jit(native=True) needs Numba: pip install numba, or ".[native]" in the checkout'
+        'jit(native=True) needs llvmlite: pip install llvmlite, or ".[native]" in the checkout'
     ) from error

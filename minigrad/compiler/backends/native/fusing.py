@@ -1,52 +1,103 @@
 """Gather the nodes that a kernel can do into as few kernels as possible."""
 
+import copy
 from collections import defaultdict
 from typing import Any
 
-from minigrad.compiler.backends.native.building import built
-from minigrad.compiler.backends.native.kernels import Kernel
-from minigrad.compiler.backends.native.lowering import kind, lowered
-from minigrad.compiler.program.graph import Listing, Node
+from minigrad.compiler.backends.native.kernel import Kernel
+from minigrad.compiler.backends.native.numpy_loops import has_loop
+from minigrad.compiler.backends.native.scheduling import can_share_a_loop
+from minigrad.compiler.backends.tuning import ITEM
+from minigrad.compiler.program.builder import DTYPES, Builder, CannotLower
+from minigrad.compiler.program.graph import Graph, Listing, Node
+from minigrad.compiler.program.instructions import Instruction
+from minigrad.compiler.program.lowering import lower_node
 from minigrad.ops.op import Op
 
-MOST_NODES = 1500  # Numba needs about a second per hundred: a longer program runs as plain NumPy
-
-
-def _item(results: Any, i: int) -> Any:
-    return results[i]
-
-
-_ITEM = Op(_item, ())
+MOST_NODES = 20_000  # a longer program would take too long to compile, and runs as plain NumPy
 
 
 def fused(listing: Listing) -> Listing:
     """The same program, with a call to a kernel in place of each run of nodes that one can do."""
     if len(listing.nodes) > MOST_NODES:
         return listing
-    nodes, results = lowered(listing)
+    listing = _with_early_draws(listing)
     readers: dict[Node, list[Node]] = defaultdict(list)
-    for node in nodes:
+    for node in listing.nodes:
         for operand in node.operands:
             readers[operand].append(node)
-    stages = _stages(nodes, _native(nodes, readers, set(results)))
-    program = []
-    for stage, members in sorted(stages.items()):
-        if stage % 2:
-            inside = set(members)
-            wanted = [n for n in members if n in results or not inside.issuperset(readers[n])]
-            members = _call(Kernel(members, wanted))
-        program += members
-    return listing._replace(nodes=program, results=results)
+    results, program = set(listing.results), []
+    for stage, members in sorted(_stages(listing.nodes, _native(listing.nodes, readers)).items()):
+        inside = set(members)
+        wanted = [x for x in members if x in results or not inside.issuperset(readers[x])]
+        is_kernel = stage % 2 and not all(x.op.is_view for x in members)
+        program += _call(members, wanted) if is_kernel and wanted else members
+    return listing._replace(nodes=program)
 
 
-def _native(nodes: list[Node], readers: dict[Node, list[Node]], results: set[Node]) -> set[Node]:
+def _with_early_draws(listing: Listing) -> Listing:
+    """A copy in which no draw waits for its first argument, of which it needs only the shape."""
+    listing = _copied(listing)
+    for node in listing.nodes:
+        if node.op.is_random and type(like := node.args[0]) is Node and like.op is not None:
+            blank = Graph().constant(like.type.example())
+            node.define(node.op, (blank, *node.args[1:]))
+    return listing
+
+
+def _copied(listing: Listing) -> Listing:
+    """With nodes of its own, which may be redefined. Constants are shared."""
+    new = {node: copy.copy(node) for node in listing.inputs + listing.nodes}
+    for node in listing.nodes:
+        args = [new.get(x, x) if type(x) is Node else x for x in node.args]
+        new[node].define(node.op, tuple(args))
+    for node in listing.inputs:
+        new[node].define(None, ())
+        new[node].fresh = False
+    name, *lists = listing
+    return Listing(name, *([new.get(x, x) for x in nodes] for nodes in lists))
+
+
+def _native(nodes: list[Node], readers: dict[Node, list[Node]]) -> set[Node]:
     native: set[Node] = set()
+    verdicts: dict[Any, bool] = {}
     for node in reversed(nodes):
-        how = kind(node)
+        key = node.op, *map(_signature, node.args)
+        if key not in verdicts:
+            verdicts[key] = _is_supported(node)
         # A view costs NumPy nothing, whereas a kernel would have to copy it out.
-        if how and (how != "view" or native.issuperset(readers[node])):
+        if verdicts[key] and (not node.op.is_view or native.issuperset(readers[node])):
             native.add(node)
     return native
+
+
+def _signature(arg: Any) -> Any:
+    if type(arg) is Node:
+        return arg.type if arg.constant is None else arg
+    return repr(arg)
+
+
+def _is_supported(node: Node) -> bool:
+    """Try it. Python's own numbers stay with Python, whose arithmetic raises on 1/0."""
+    if node.weak or not node.op.built_in or node.dtype.name not in DTYPES or 0 in node.shape:
+        return False
+    builder = Builder()
+
+    def blank(x: Any) -> Any:
+        if type(x) is not Node:
+            return x
+        return builder.empty(x.shape, x.dtype) if x.constant is None else x.constant
+
+    try:
+        lower_node(builder, node, list(map(blank, node.args)))
+    except CannotLower:
+        return False
+    return all(map(_has_code, builder.instructions))
+
+
+def _has_code(instruction: Instruction) -> bool:
+    is_ours = instruction.name in ("matmul", "scatter", "put") or can_share_a_loop(instruction)
+    return is_ours or has_loop(instruction)
 
 
 def _stages(nodes: list[Node], native: set[Node]) -> dict[int, list[Node]]:
@@ -63,13 +114,15 @@ def _stages(nodes: list[Node], native: set[Node]) -> dict[int, list[Node]]:
     return stages
 
 
-def _call(kernel: Kernel) -> list[Node]:
+def _call(members: list[Node], wanted: list[Node]) -> list[Node]:
     """A node that runs the kernel. The nodes that it computes now only pick out their results."""
-    op = Op(built(kernel), ())
-    op.built_in = False
-    call = Node(None, op, tuple(kernel.inputs.values()))
+    inside = set(members)
+    operands = dict.fromkeys(x for node in members for x in node.operands)
+    inputs = [x for x in operands if x not in inside and x.constant is None]
+    kernel = Kernel(_copied(Listing("kernel", inputs, members, wanted)))
+    call = Node(None, Op(kernel.run, (), built_in=False), tuple(inputs))
     call.name = "results"
-    for i, node in enumerate(kernel.outputs.values()):
-        node.define(_ITEM, (call, i))
+    for i, node in enumerate(wanted):
+        node.define(ITEM, (call, i))
         node.fresh = True
-    return [call, *kernel.outputs.values()]
+    return [call, *wanted]

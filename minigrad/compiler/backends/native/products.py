@@ -1,0 +1,108 @@
+"""Matrix products and transposes of fixed sizes, by tiles that stay in registers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from minigrad.compiler.backends.native.llvm import (
+    HAS_AVX512,
+    VECTOR_BYTES,
+    Function,
+    Vector,
+    constant,
+    itemsize,
+)
+from minigrad.compiler.program.instructions import Instruction, View
+
+_TOTALS = 24 if HAS_AVX512 else 12  # registers for a tile; the others hold its operands
+_MOST_ROWS, _MOST_VECTORS = 8, 4 if HAS_AVX512 else 2
+
+
+def write_product(f: Function, step: Instruction) -> None:
+    """``out = a @ b``, plus a third operand if there is one. The rows of b are contiguous."""
+    out, (a, b, *addend) = step.out, step.args
+    (rows, inner), columns, dtype = a.shape[-2:], b.shape[-1], out.dtype
+    width = _widest(dtype, columns)
+    vectors = _even_share(math.ceil(columns / width), _MOST_VECTORS)
+    wide = min(vectors * width, columns)
+    tall = _even_share(rows, min(_MOST_ROWS, _TOTALS // vectors))
+    lefts = [min(j * width, wide - width) for j in range(vectors)]  # the last may overlap
+    cells = [(i, j) for i in range(tall) for j in lefts]
+
+    def entry(corner: str, x: View, i: Any, j: Any) -> str:
+        return f.moved(corner, dtype, [i, j], x.strides[-2:])
+
+    def tile(matrices: list[str], top: str, left: str) -> None:
+        a_rows, b_columns = entry(matrices[1], a, top, 0), entry(matrices[2], b, 0, left)
+
+        def add_terms(k: str, totals: list[Vector]) -> list[Vector]:
+            a_column, b_row = entry(a_rows, a, 0, k), entry(b_columns, b, k, 0)
+            row = {j: f.load(entry(b_row, b, 0, j), dtype, width) for j in lefts}
+            results: list[Vector] = []
+            for i in range(tall):
+                factor = f.load(entry(a_column, a, i, 0), dtype, width, 0)
+                for j in lefts:
+                    results.append(f.intrinsic("fmuladd", factor, row[j], totals[len(results)]))
+            return results
+
+        totals = [constant(0, dtype, width)] * len(cells)
+        for c in addend:
+            corner = entry(matrices[3], c, top, left)
+            totals = [f.load(entry(corner, c, i, j), dtype, width, c.strides[-1]) for i, j in cells]
+        totals = f.loop(inner, add_terms, totals)
+        corner = entry(matrices[0], out, top, left)
+        for (i, j), total in zip(cells, totals, strict=True):
+            f.store(entry(corner, out, i, j), total)
+
+    _for_each_tile(f, [out, *step.args], tall, wide, tile)
+
+
+def write_transpose(f: Function, step: Instruction) -> None:
+    """A copy from matrices with contiguous columns to matrices with contiguous rows."""
+    out, (x,) = step.out, step.args
+    size = min(8, _widest(x.dtype, min(x.shape[-2:])))
+    half = size // 2
+    low = [lane for i in range(half) for lane in (i, i + size)]
+    high = [lane + half for lane in low]
+
+    def tile(matrices: list[str], top: str, left: str) -> None:
+        target, source = (
+            f.moved(matrix, x.dtype, [top, left], view.strides[-2:])
+            for matrix, view in zip(matrices, (out, x), strict=True)
+        )
+        columns = [f.moved(source, x.dtype, [j], x.strides[-1:]) for j in range(size)]
+        lines = [f.load(column, x.dtype, size) for column in columns]
+        for _ in range(size.bit_length() - 1):  # so many perfect shuffles transpose a square
+            pairs = zip(lines[:half], lines[half:], strict=True)
+            lines = [f.shuffle(u, order, v) for u, v in pairs for order in (low, high)]
+        for i, line in enumerate(lines):
+            f.store(f.moved(target, x.dtype, [i], out.strides[-2:-1]), line)
+
+    _for_each_tile(f, [out, x], size, size, tile)
+
+
+def _for_each_tile(
+    f: Function, views: list[View], tall: int, wide: int, tile: Callable[..., None]
+) -> None:
+    """Tiles of the first view. ``tile`` gets the matrices' addresses, and its top and left."""
+    *stack, rows, columns = views[0].shape
+
+    def matrix(indices: list[str]) -> None:
+        matrices = [f.moved(f.address(x), x.dtype, indices, x.strides[:-2]) for x in views]
+        f.tiles(
+            columns, wide, lambda left: f.tiles(rows, tall, lambda top: tile(matrices, top, left))
+        )
+
+    f.nest(stack, matrix)
+
+
+def _widest(dtype: str, length: int) -> int:
+    """The most lanes that fit into a register and into ``length``: a power of 2."""
+    return min(VECTOR_BYTES // itemsize(dtype), 1 << (length.bit_length() - 1))
+
+
+def _even_share(total: int, most: int) -> int:
+    """The size of the fewest equal parts, of at most ``most``, that cover ``total``."""
+    return math.ceil(total / math.ceil(total / most))
