@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import difflib
 import functools
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -13,11 +14,12 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.cli.functions import FUNCTIONS, function
-from minigrad.cli.statements import DECIMAL_COMMA, Expression
-from minigrad.cli.tokens import FormulaError, key, number
+from minigrad.cli import ambiguity
+from minigrad.cli.functions import function, function_names
+from minigrad.cli.syntax import Expression
+from minigrad.cli.tokens import DECIMAL_COMMA, FormulaError, key, number
 from minigrad.engine.value import Value, constant
-from minigrad.ops.op import Tensor
+from minigrad.ops.op import Op, Tensor
 
 MAX_ENTRIES = 1_000  # in one vector or matrix
 CONSTANTS = {"e": math.e, "π": math.pi}
@@ -39,7 +41,8 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Tensor]] = {
     ast.NotEq: ops.not_equal,
 }
 
-Step = tuple[Callable[..., Tensor], list[ast.expr]]
+#: What computes a node, and from which others.
+Recipe = tuple[Callable[..., Tensor], list[ast.expr]]
 
 
 @np.errstate(all="ignore")  # ln 0 is a result, which `diagnose` explains
@@ -49,8 +52,7 @@ def evaluate(expression: Expression, variables: Mapping[str, Value]) -> tuple[Te
     total = 0
     for node, (compute, operands) in _in_order(expression, variables):
         arguments = [results.pop(operand) for operand in operands]
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
-            _check_product(expression, node, *arguments)
+        ambiguity.check(expression, node, list(map(_shape, arguments)), variables)
         try:
             results[node] = _run(compute, arguments)
         except (ValueError, TypeError, IndexError) as error:
@@ -69,35 +71,58 @@ def _shape(x: Tensor) -> tuple[int, ...]:
 
 
 def _run(compute: Callable[..., Tensor], arguments: list[Tensor]) -> Tensor:
-    if compute is ops.where or compute is ops.clip:  # three operands can broadcast to n³ entries
-        shape = np.broadcast_shapes(*map(_shape, arguments))
-        if math.prod(shape) > MAX_ENTRIES:
-            return np.broadcast_to(0, shape)
-    if any(isinstance(x, Value) for x in arguments):
+    values = [x for x in arguments if isinstance(x, Value)]
+    if values and all(value.dtype == bool for value in values) and compute is not ops.where:
+        # In a formula a comparison is 0 or 1, so (x > 0) + (x > 1) can be 2.
+        arguments = [ops.astype(x, np.float64) if isinstance(x, Value) else x for x in arguments]
+    if values:
         return compute(*arguments)
     # Python's own numbers would raise at 1/0, and fill the memory at 9^9^9.
     result = compute(*(np.asarray(x, np.float64)[()] for x in arguments))
     if isinstance(result, Value) or np.ndim(result):
         return result
     result = float(result)
-    return int(result) if result.is_integer() and 0 < abs(result) < 2**31 else result
+    is_whole = result.is_integer() and 0 < abs(result) < 2**31
+    return int(result) if is_whole else result
+
+
+def _call(callee: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
+    """Call a function on numbers. None of them can be a count, which might fill the memory."""
+    if not isinstance(callee, Op):
+        arguments = tuple(float(x) if isinstance(x, int) else x for x in arguments)
+    shapes = list(map(_shape, arguments))
+    if len(shapes) > 2 and math.prod(map(max, _axes_from_last(shapes))) > MAX_ENTRIES:
+        raise ValueError(f"it would go past the limit of {MAX_ENTRIES:,} entries")
+    axis = inspect.signature(callee).parameters.get("axis")
+    is_column = len(shapes) == 1 and shapes[0][1:] == (1,)
+    if is_column and axis is not None and axis.default == -1:
+        return callee(*arguments, axis=0)  # the softmax of a column is taken down the column
+    result = callee(*arguments)
+    if isinstance(result, tuple | list):
+        raise ValueError("this function has several results, and a formula takes one")
+    if any(isinstance(x, Value) for x in arguments) and not isinstance(result, Value):
+        return constant(result)  # as from argmax
+    return result
+
+
+def _axes_from_last(shapes: list[tuple[int, ...]]) -> Iterator[tuple[int, ...]]:
+    return itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
 
 
 def _in_order(
     expression: Expression, variables: Mapping[str, Value]
-) -> Iterator[tuple[ast.expr, Step]]:
+) -> Iterator[tuple[ast.expr, Recipe]]:
     """Each node after its operands, from left to right, without recursion."""
-    steps, waiting = [], [expression.tree]
+    found, waiting = [], [expression.tree]
     while waiting:
         node = waiting.pop()
-        step = _step(expression, node, variables)
-        steps.append((node, step))
-        waiting += step[1]
-    return reversed(steps)
+        compute, operands = _recipe(expression, node, variables)
+        found.append((node, (compute, operands)))
+        waiting += operands
+    return reversed(found)
 
 
-def _step(expression: Expression, node: ast.expr, variables: Mapping[str, Value]) -> Step:
-    """What computes a node, and from which others."""
+def _recipe(expression: Expression, node: ast.expr, variables: Mapping[str, Value]) -> Recipe:
     token = expression.first(node)
     match node:
         case ast.Constant():
@@ -114,8 +139,12 @@ def _step(expression: Expression, node: ast.expr, variables: Mapping[str, Value]
             return _OPERATORS[type(operator)], [left, right]
         case ast.UnaryOp(sign, operand):
             return _OPERATORS[type(sign)], [operand]
+        case ast.Call(args=[ast.Call() as inner]) if (
+            token.is_bar and expression.first(inner).is_bar
+        ):
+            return _norm, inner.args
         case ast.Call(ast.Name(), arguments, []):
-            return _function(expression, node), arguments
+            return functools.partial(_call, _function(expression, node)), arguments
         case ast.Attribute(matrix, "T"):
             return ops.transpose, [matrix]
         case ast.Subscript(tensor, index):
@@ -137,6 +166,10 @@ def _step(expression: Expression, node: ast.expr, variables: Mapping[str, Value]
     raise expression.error("a number or a name is missing here", node)
 
 
+def _norm(x: Tensor) -> Tensor:
+    return ops.linalg.norm(x) if _shape(x) else ops.abs(x)
+
+
 def _has_decimal_commas(expression: Expression, entries: list[ast.expr]) -> bool:
     """True of [0,5, 1,5], where only some commas have a space after them."""
     pairs = itertools.pairwise(entries)
@@ -147,14 +180,17 @@ def _has_decimal_commas(expression: Expression, entries: list[ast.expr]) -> bool
 def _commas_between_digits(expression: Expression, parts: list[ast.expr]) -> list[bool]:
     """For each comma, whether it has a whole number hard against it on both sides, as in 0,5."""
     pairs = ((expression.last(a), expression.first(b)) for a, b in itertools.pairwise(parts))
-    return [a.text.isdecimal() and b.kind == "number" and b.start == a.end + 1 for a, b in pairs]
+    return [
+        a.text.isdecimal() and b.kind == "number" and a.source.text[a.end : b.start] == ","
+        for a, b in pairs
+    ]
 
 
 def _function(expression: Expression, call: ast.Call) -> Callable[..., Tensor]:
     name = expression.first(call.func)
     forms = function(name.text)
-    if forms is None:
-        close = difflib.get_close_matches(name.text.lower()[:30], FUNCTIONS, 1)
+    if not forms:
+        close = difflib.get_close_matches(name.text.lower()[:30], function_names(), 1)
         hint = f"did you mean {close[0]}?" if close else "`minigrad --help` lists the functions"
         raise FormulaError(f"{name.text[:30]} is not a known function or variable; {hint}", name)
     if len(call.args) not in forms:
@@ -179,24 +215,3 @@ def _index(expression: Expression, index: ast.expr) -> tuple[int, ...]:
 
 def _entry(index: tuple[int, ...], tensor: Any) -> Tensor:
     return tensor[index[0] if len(index) == 1 else index]
-
-
-def _check_product(expression: Expression, product: ast.BinOp, left: Tensor, right: Tensor) -> None:
-    """Refuse a product that two readers would take in two ways."""
-    sign = expression.after(product.left)
-    if sign.text not in ("*", "⊙", "∘") and _shape(left) and _shape(right):
-        problem = "write @ for a matrix or dot product, or * to multiply entry by entry"
-        raise expression.error(problem, product)
-    node = product.left
-    while not sign.text and not expression.is_bracketed(node):
-        match node:
-            case ast.BinOp(op=ast.Div()):
-                problem = "a/bc can be read in two ways: write (a/b)*c or a/(b*c)"
-                raise expression.error(problem, product)
-            case ast.BinOp(op=ast.Pow()) if expression.last(node).kind != ")":
-                problem = "a^bc can be read in two ways: write (a^b)*c or a^(b*c)"
-                raise expression.error(problem, product)
-            case ast.BinOp(right=inner) | ast.UnaryOp(operand=inner):
-                node = inner
-            case _:
-                return

@@ -10,7 +10,8 @@ from graphlib import CycleError, TopologicalSorter
 from minigrad import ops
 from minigrad.cli.expressions import CONSTANTS, evaluate
 from minigrad.cli.functions import function
-from minigrad.cli.statements import Expression, Statement, statements
+from minigrad.cli.statements import Statement, statements
+from minigrad.cli.syntax import Expression
 from minigrad.cli.tokens import FormulaError, Source, Token, key
 from minigrad.engine.graph import run_pass, seed_for
 from minigrad.engine.interpreters import setting
@@ -23,8 +24,8 @@ MAX_NUMBERS = 1_000_000  # in all the results, which the graph keeps
 class TypedFormula:
     """The graph of some statements, which may stand in any order. Nothing is run as Python.
 
-    A name that is set to plain numbers is an input. The result is the last statement that no
-    other uses.
+    A name that is set to plain numbers is an input. The result is the statement that no other
+    uses.
 
     >>> formula = TypedFormula(Source("E = ½(y − t)², y = 2w", "a formula"), "w=3 t=4")
     >>> formula.result().backward()
@@ -46,7 +47,7 @@ class TypedFormula:
         used = set().union(*self._uses.values())
         self._check_given(given, written, used)
         ends = [name for name in written if name not in used]
-        self._result = ([name for name in ends if self._uses[name]] or ends or [""])[-1]
+        self._ends = [name for name in ends if self._uses[name]] or ends[-1:]
         fixed = {self._known(name) for name in constants}
         self._variables: dict[str, Value] = {}
         self._entries = 0
@@ -65,7 +66,7 @@ class TypedFormula:
 
     def result(self, name: str | None = None) -> Value:
         """The scalar to differentiate: the formula's result, or the variable of this name."""
-        name = self._result if name is None else self._known(name)
+        name = self._only_result() if name is None else self._known(name)
         root, body = self._variables[name], self._defined[name].body
         if root.size != 1:
             problem = f"must be one number, but has shape {root.shape}: take its sum() or mean()"
@@ -74,6 +75,15 @@ class TypedFormula:
         else:
             return root
         raise FormulaError(f"the result, {root.label}, {problem}", body[0], body[-1])
+
+    def _only_result(self) -> str:
+        ends = {name: self._variables[name] for name in self._ends}
+        fitting = [name for name, end in ends.items() if end.size == 1 and end.requires_grad]
+        if len(fitting) > 1:
+            first, last = self._labels[fitting[0]], self._labels[fitting[-1]]
+            problem = f"both {first} and {last} could be the result: choose, as in --of {first}"
+            raise FormulaError(problem, self._defined[fitting[-1]].body[0])
+        return (fitting or self._ends)[-1]
 
     def by(self, name: str, root: Value) -> Value:
         """The variable of this name, as one to differentiate ``root`` by."""
@@ -167,14 +177,16 @@ def _with_result_named(found: list[Statement], source: Source) -> list[Statement
     if not found:
         raise ValueError(f"{source.title} is empty")
     unnamed = [i for i, statement in enumerate(found) if statement.target is None]
-    if len(unnamed) == 1:
-        (i,) = unnamed
-        body = found[i].body
-        is_title = all(token.kind == "name" for token in body)
-        if i == len(found) - 1 or (i == 0 and not is_title):
-            taken = {t.text for s in found for t in (s.target, *s.body) if t is not None}
-            name = next((n for n in "fyLE" if n not in taken), "f" * max(map(len, taken)) + "f")
-            found[i] = found[i]._replace(target=body[0]._replace(kind="name", text=name))
+    if len(unnamed) != 1:
+        return found
+    (i,) = unnamed
+    body = found[i].body
+    is_title = all(token.kind == "name" for token in body)
+    if i == len(found) - 1 or (i == 0 and not is_title):
+        taken = {t.text for s in found for t in (s.target, *s.body) if t is not None}
+        longer_than_all = "f" * (max(map(len, taken)) + 1)
+        name = next(name for name in (*"fyLE", longer_than_all) if name not in taken)
+        found[i] = found[i]._replace(target=body[0]._replace(kind="name", text=name))
     return found
 
 

@@ -1,22 +1,21 @@
-"""The functions that a typed formula may call, and no others."""
+"""The functions that a typed formula may call: the exported ops that need no setting."""
 
 from __future__ import annotations
 
+import inspect
+import re
+import unicodedata
 from collections.abc import Callable
+from typing import Any
 
 from minigrad import ops
 from minigrad.cli.tokens import key
 from minigrad.ops.op import Tensor
 
-_BY_ARGUMENT_COUNT = {
-    1: """exp expm1 log log1p log2 log10 sqrt square abs sign floor ceil identity
-          erf erfc logit gammaln digamma
-          sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh
-          sigmoid relu leaky_relu elu gelu silu softplus softmax log_softmax logsumexp
-          sum mean prod var std max min transpose""",
-    2: "power mod hypot arctan2 logaddexp maximum minimum dot leaky_relu elu mse_loss",
-    3: "clip where",
-}
+#: A function by its number of arguments.
+Forms = dict[int, Callable[..., Tensor]]
+
+# How mathematicians and other libraries spell some of them.
 _OTHER_NAMES = {
     "ln": "log",
     "√": "sqrt",
@@ -27,23 +26,41 @@ _OTHER_NAMES = {
     "sgn": "sign",
     "pow": "power",
     "mse": "mse_loss",
+    "tr": "trace",
     **{f"a{f}": f"arc{f}" for f in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
 }
-
-#: Each function by its name, then by its number of arguments.
-FUNCTIONS: dict[str, dict[int, Callable[..., Tensor]]] = {
-    "max": {2: ops.maximum},
-    "min": {2: ops.minimum},
-    "norm": {1: ops.linalg.norm},
-}
-for _count, _names in _BY_ARGUMENT_COUNT.items():
-    for _name in _names.split():
-        FUNCTIONS.setdefault(_name, {})[_count] = getattr(ops, _name)
-FUNCTIONS |= {other: FUNCTIONS[name] for other, name in _OTHER_NAMES.items()}
+_NUMBERS = (Tensor, "Tensor", float, "float", inspect.Parameter.empty)  # as annotations
 
 
-def function(name: str) -> dict[int, Callable[..., Tensor]] | None:
-    """The function of this name, in any case."""
-    if name == "Σ":  # in lower case it would be the sigmoid
-        return FUNCTIONS["sum"]
-    return FUNCTIONS.get(key(name.lower()))
+def function(name: str) -> Forms:
+    """The function of this name, in any case. It is empty if there is none."""
+    if key(name) == "Σ":  # in lower case it would be the sigmoid
+        return {1: ops.sum}
+    if root := re.fullmatch(r"([2-9])√", unicodedata.normalize("NFKC", name)):
+        return {1: lambda x: ops.power(x, 1 / int(root[1]))}
+    name = key(name.lower())
+    if name in ("array", "tensor"):  # as NumPy and PyTorch print one
+        return {1: lambda x: x}
+    name = _OTHER_NAMES.get(name, name)
+    home = ops if name in ops.__all__ else ops.linalg
+    found = getattr(home, name) if name in home.__all__ else None
+    forms = dict.fromkeys(_argument_counts(found), found) if callable(found) else {}
+    if found is ops.max or found is ops.min:
+        forms[2] = ops.maximum if found is ops.max else ops.minimum
+    return forms
+
+
+def function_names() -> list[str]:
+    return sorted(filter(function, {*ops.__all__, *ops.linalg.__all__, *_OTHER_NAMES}))
+
+
+def _argument_counts(callee: Any) -> set[int]:
+    """With the arguments that it needs, and with all that are numbers. An axis is not one."""
+    parameters = inspect.signature(callee).parameters
+    if "rng" in parameters:  # a formula has one value
+        return set()
+    positional = [p for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    needed = sum(p.default is p.empty for p in positional)
+    settings = (i for i, p in enumerate(positional) if p.annotation not in _NUMBERS)
+    most = next(settings, len(positional))
+    return {needed, most} if 0 < needed <= most else set()

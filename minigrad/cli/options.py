@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Sequence
 
 from minigrad import __version__
-from minigrad.cli.functions import FUNCTIONS
+from minigrad.cli.functions import function_names
 
 _COMMANDS = {
     "explain": "write out the chain rule, in names, formulas and numbers",
@@ -42,7 +42,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _parser(name: str, description: str) -> argparse.ArgumentParser:
-    functions = " ".join(sorted(filter(str.isascii, FUNCTIONS)))
+    functions = " ".join(filter(str.isascii, function_names()))
     return argparse.ArgumentParser(
         prog=name,
         description=description,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from minigrad.study.maths.terminal import GREEK, RAISED, columns, greek_name
 
 MAX_CHARACTERS = 100_000
+DECIMAL_COMMA = "write decimals with a point (0.5, not 0,5), and no separator in thousands"
 
 
 class Source(NamedTuple):
@@ -27,6 +28,25 @@ class Token(NamedTuple):
     source: Source
     start: int
     end: int
+    library: str = ""  # of a name that was typed as np.exp
+
+    @property
+    def ends_operand(self) -> bool:
+        return self.kind in ("name", "number", ")", "]", ".T")
+
+    @property
+    def is_spaced(self) -> bool:
+        """Whether a space or a line end stands just before it."""
+        return self.start > 0 and self.source.text[self.start - 1].isspace()
+
+    @property
+    def is_raised(self) -> bool:
+        return self.source.text[self.start] in RAISED
+
+    @property
+    def is_bar(self) -> bool:
+        """Whether it was typed as one of the bars of ``|x|``."""
+        return _KINDS.get(self.source.text[self.start]) == "|"
 
     def implied(self, kind: str) -> Token:
         """A token that was left unwritten here, such as the × of ``2x``."""
@@ -79,10 +99,9 @@ _SPELLINGS = {
     ")": ") }",
     "[": "[",
     "]": "]",
-    "|": "|",
+    "|": "| ∣ ‖ ∥",
     ",": ",",
     ".T": ".T",
-    "name": "√",
     "end": ";",
 }
 _KINDS = {text: kind for kind, texts in _SPELLINGS.items() for text in texts.split()}
@@ -90,13 +109,18 @@ _KINDS = {text: kind for kind, texts in _SPELLINGS.items() for text in texts.spl
 _LOWERED = "₀-₉ₐ-ₜᵢ-ᵥⱼ"
 _FRACTIONS = "¼-¾⅐-⅞"
 _LETTER = rf"[^\W{RAISED}{_LOWERED}{_FRACTIONS}ᵀˆ]"
+_DASHES = _SPELLINGS["-"].replace(" ", "")
+_INDEX = "⁽[⁰¹²³⁴-⁹ⁱʲᵏˡᵐⁿᵗ][⁰¹²³⁴-⁹⁺⁻]*⁾"  # of a layer or a sample, as in W⁽¹⁾ and x⁽ⁱ⁾
+_SIGNS_OF_FUNCTIONS = {"∑": "Σ", "∛": "³√", "∜": "⁴√"}
 _TOKEN = re.compile(
     rf"""
-      (?P<skip> [^\S\n\u2028\u2029] | [\u200b-\u200f\u2060-\u2062\ufeff] | \#.* | \\\n
-              | (?:np|numpy|math|mg|torch)\.(?=[a-z]) )
+      (?P<skip> [^\S\n\u2028\u2029] | [\u200b-\u200f\u2060-\u2062\ufeff] | \#.* | \\\n )
     | (?P<end> [\n\u2028\u2029] )
-    | (?P<number> (?:\d+(?:\.\d*)?|\.\d+) (?:[eE][-+−]?\d+)? | [{_FRACTIONS}] )
-    | (?P<name> (?:{_LETTER}[\u0300-\u036f]*)+ [{_LOWERED}]* (?:⁽[⁰¹²³⁴-⁹]+⁾)? ['′’]* )
+    | (?P<number> \d+⁄\d+ | (?:\d+(?:\.\d*)?|\.\d+) (?:[eE][{_DASHES}+]?\d+)? | [{_FRACTIONS}] )
+    | (?P<library> (?:np|numpy|math|mg|torch)\.(?:linalg\.)?(?=[a-z]) )
+    | (?P<name> [√∛∜∑] | Σ(?=[a-zα-ω])
+              | (?<![\w)\]]) [³⁴-⁹]√
+              | (?:{_LETTER}[\u0300-\u036f]*)+ [{_LOWERED}]* (?:{_INDEX})? ['′’]* )
     | (?P<raised> [{RAISED}]+ )
     | (?P<symbol> \*\* | [<>=!:]= | \.T\b | . )
     """,
@@ -107,7 +131,7 @@ _HINTS = {
     "$": "LaTeX is not read: leave out the $ signs",
     "%": "% is not read: write 0.05 for 5%, mod(a, b) for a remainder, and # before a comment",
     **dict.fromkeys("\"'“”‘’`", "a formula holds no quotation marks"),
-    **dict.fromkeys("∑∏", "write sum(x) or prod(x) of a list such as x=[1,2,3]"),
+    "∏": "write prod(x) of a list such as x=[1,2,3]",
 }
 
 
@@ -116,11 +140,16 @@ def tokenize(source: Source) -> Iterator[Token]:
     if len(source.text) > MAX_CHARACTERS:
         place = Token("end", "", source, MAX_CHARACTERS, MAX_CHARACTERS + 1)
         raise FormulaError(f"the text goes past the limit of {MAX_CHARACTERS:,} characters", place)
+    library = ""
     for match in _TOKEN.finditer(source.text):
-        token = Token(str(match.lastgroup), match[0], source, *match.span())
+        text = _SIGNS_OF_FUNCTIONS.get(match[0], match[0])
+        token = Token(str(match.lastgroup), text, source, *match.span(), library)
+        library = text.split(".")[0] if token.kind == "library" else ""
         if token.kind == "raised":
             yield from _exponent(token)
-        elif token.kind != "skip":
+        elif token.text in ("‖", "∥"):
+            yield from [_classified(token)] * 2
+        elif token.kind not in ("skip", "library"):
             yield _classified(token)
 
 
@@ -131,11 +160,22 @@ def _classified(token: Token) -> Token:
     if kind is None:
         unknown = f"the character {token.text!r} has no meaning in a formula"
         raise FormulaError(_HINTS.get(token.text, unknown), token)
+    if token.is_spaced and token.source.text.startswith("-- ", token.start):
+        raise FormulaError("write one - for a minus, or -(-y) for two", token)
     return token._replace(kind=kind)
 
 
 def _exponent(raised: Token) -> Iterator[Token]:
     """``⁻²ˣ`` as ``**(-2x)``."""
+    following = raised.source.text[raised.end : raised.end + 2]
+    if raised.text == "¹" or re.fullmatch(_INDEX, raised.text):
+        problem = "this looks like an index, not a power: make it part of a name, as in W1 or W⁽¹⁾"
+        raise FormulaError(problem, raised)
+    if following.startswith(("^", "**")):
+        raise FormulaError("a power of a power needs brackets: (x²)^3 or x^(2^3)", raised)
+    if following.startswith("√") and raised.text != "²":
+        problem = "this can be read in two ways: write x³·√y for a power, or x·³√y for a root"
+        raise FormulaError(problem, raised)
     yield raised._replace(kind="**")
     yield raised.implied("(")
     for match in _TOKEN.finditer(unicodedata.normalize("NFKC", raised.text)):
@@ -145,8 +185,13 @@ def _exponent(raised: Token) -> Iterator[Token]:
 
 def number(token: Token) -> float:
     """What a number token stands for."""
-    text = token.text.replace("−", "-")
-    value = unicodedata.numeric(text) if len(text) == 1 else float(text)
+    text = re.sub(f"[{_DASHES}]", "-", token.text)
+    above, _, below = unicodedata.normalize("NFKC", text).partition("⁄")
+    if below and not float(below):
+        raise FormulaError("this fraction divides by 0", token)
+    value = float(above) / float(below or 1)
+    if value == 0 and re.match(r"[0.]*[1-9]", above):
+        raise FormulaError("this number is too small: the limit is about 5e-324", token)
     if value == float("inf"):
         raise FormulaError("this number is too large: the limit is about 1.8e308", token)
     return value

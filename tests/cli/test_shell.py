@@ -120,7 +120,7 @@ def test_diagnose(run):
         (["explain", " "], "is empty"),
         (["explain", "missing.txt"], "cannot read missing.txt"),
         (["explain", "2x", "x=1", "--wrt", "q"], "no variable 'q'"),
-        (["explain", "u = 2q; y = 2x", "x=1", "q=1", "--wrt", "q"], "does not depend"),
+        (["explain", "u = 2q; y = 2x", "x=1", "q=1", "--wrt", "q", "--of", "y"], "not depend"),
         (["explain", "q*x", "x=1", "q=1", "--wrt", "q", "--constant", "q"], "is a constant"),
         (["explain", "2x", "x=1", "--lr", "-1"], "0 or more"),
         (["draw", "2x", "x=1", "-o", "graph.jpg"], ".svg"),

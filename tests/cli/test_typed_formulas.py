@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+import minigrad as mg
 from minigrad.cli.formulas import TypedFormula
 from minigrad.cli.tokens import FormulaError, Source
 
@@ -82,7 +83,7 @@ def test_values_replace_numbers_and_may_be_formulas():
 
 def test_statements_run_in_the_order_written():
     formula = read("a = 2u; b = 3v; c = a + b", "v=1 u=1")
-    assert formula["a"]._order < formula["b"]._order
+    assert [node.label for node in mg.walk(formula.result()) if node.op] == ["a", "b", "c"]
 
 
 FAULTS = [  # formula, values, part of the message, what is underlined
@@ -187,7 +188,7 @@ def test_random_expressions_agree_with_python():
             [
                 (f"{a} + {b}", f"{p} + {q}"),
                 (f"{a} − {b}", f"{p} - {q}"),
-                (f"{a}·{b}", f"{p}*{q}"),
+                (f"{a} · {b}", f"{p}*{q}"),
                 (f"(({a})({b}))", f"(({p})*({q}))"),
                 (f"{a}/(1 + ({b})²)", f"{p}/(1 + ({q})**2)"),
                 (f"(-({a})^2)", f"(-({p})**2)"),
