@@ -30,6 +30,7 @@ _LAZY = {
     "study.explain.explanation": "explain",
     "study.draw": "draw",
     "study.practice.worksheet": "worksheet",
+    "study.practice.backward_check": "check_backward",
     "study.diagnose.diagnosis": "diagnose",
     "study.diagnose.gradient_log": "GradientLog",
     "study.descent.descent": "descent",
@@ -63,6 +64,7 @@ if TYPE_CHECKING:  # so that editors and type checkers see them too
     from minigrad.study.diagnose.gradient_log import GradientLog as GradientLog
     from minigrad.study.draw import draw as draw
     from minigrad.study.explain.explanation import explain as explain
+    from minigrad.study.practice.backward_check import check_backward as check_backward
     from minigrad.study.practice.worksheet import worksheet as worksheet
     from minigrad.training import fit as fit
 else:

@@ -19,7 +19,7 @@ from minigrad.cli.functions import function, function_names
 from minigrad.cli.syntax import Expression
 from minigrad.cli.tokens import DECIMAL_COMMA, FormulaError, key, number
 from minigrad.engine.value import Value, constant
-from minigrad.ops.op import Op, Tensor
+from minigrad.ops.op import Tensor
 
 MAX_ENTRIES = 1_000  # in one vector or matrix
 CONSTANTS = {"e": math.e, "π": math.pi}
@@ -87,9 +87,6 @@ def _run(compute: Callable[..., Tensor], arguments: list[Tensor]) -> Tensor:
 
 
 def _call(callee: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
-    """Call a function on numbers. None of them can be a count, which might fill the memory."""
-    if not isinstance(callee, Op):
-        arguments = tuple(float(x) if isinstance(x, int) else x for x in arguments)
     shapes = list(map(_shape, arguments))
     if len(shapes) > 2 and math.prod(map(max, _axes_from_last(shapes))) > MAX_ENTRIES:
         raise ValueError(f"it would go past the limit of {MAX_ENTRIES:,} entries")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable
@@ -30,6 +31,7 @@ _OTHER_NAMES = {
     **{f"a{f}": f"arc{f}" for f in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
 }
 _NUMBERS = (Tensor, "Tensor", float, "float", inspect.Parameter.empty)  # as annotations
+_COUNTS = ("repeats", "pad_width")  # parameters that set the size of a result
 
 
 def function(name: str) -> Forms:
@@ -61,6 +63,9 @@ def _argument_counts(callee: Any) -> set[int]:
         return set()
     positional = [p for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
     needed = sum(p.default is p.empty for p in positional)
-    settings = (i for i, p in enumerate(positional) if p.annotation not in _NUMBERS)
-    most = next(settings, len(positional))
+    most = len(list(itertools.takewhile(_takes_numbers, positional)))
     return {needed, most} if 0 < needed <= most else set()
+
+
+def _takes_numbers(parameter: inspect.Parameter) -> bool:
+    return parameter.annotation in _NUMBERS and parameter.name not in _COUNTS

@@ -12,7 +12,7 @@ import numpy as np
 from minigrad.study.maths import text
 from minigrad.study.practice.answers import Answer, UnreadError, is_blank, read_answer
 from minigrad.study.practice.exercise import Exercise
-from minigrad.study.practice.marks import Marks, Verdict
+from minigrad.study.practice.marks import Marks, Verdict, is_carried_on
 from minigrad.study.practice.questions import Question
 from minigrad.study.practice.slips import hint_for
 from minigrad.study.practice.working import Working
@@ -60,8 +60,7 @@ class _Marker:
             self.rounded.write(question, answer.numbers)
             self.believed.write(question, answer.numbers)
             return "right"
-        # Nearly everything follows from a 0, so a wrong 0 is not carried on.
-        if np.shape(answer.numbers) == np.shape(expected) and np.any(answer.numbers):
+        if is_carried_on(answer.numbers, np.shape(expected)):
             self.believed.write(question, answer.numbers)
         if self.first_wrong is None:
             self.first_wrong = question

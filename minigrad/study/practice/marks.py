@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
 
 from minigrad.study.maths.terminal import for_terminal
 from minigrad.study.practice.questions import Question
@@ -11,6 +13,11 @@ Verdict = Literal["right", "follows", "wrong", "unread", "blank"]
 Key = TypeVar("Key", int, str)
 
 _POINTS = {"right": 1.0, "follows": 0.5}
+
+
+def is_carried_on(numbers: Any, shape: tuple[int, ...]) -> bool:
+    """Whether later answers can follow from a wrong one. Too much would follow from a 0."""
+    return np.shape(numbers) == shape and bool(np.any(numbers))
 
 
 class Marks(Generic[Key]):

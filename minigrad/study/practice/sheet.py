@@ -95,7 +95,7 @@ class Sheet:
     @cached_property
     def _blocks(self) -> list[Block]:
         exercise = self._exercise
-        blocks: list[Block] = [str(exercise.precision)] if self._blanks else []
+        blocks: list[Block] = [str(exercise.precision)]
         blocks += _tables_of_givens(exercise.givens, exercise.given_digits)
         for heading, kinds in _PARTS.items():
             asked = [question for question in self.questions if question.kind in kinds]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine.graph import saved_of
-from minigrad.study.maths.text import shape_text
+from minigrad.study.maths.text import norm, shape_text
 from minigrad.study.practice.questions import Question
 from minigrad.study.record.record import Edge, Variable
 
@@ -22,14 +22,14 @@ def hint_for(question: Question, given: Any, agrees: Callable[[Any], bool]) -> s
     """
     shape = np.shape(question.answer)
     hints = [f"The answer has shape {shape_text(shape)}."] * (np.shape(given) != shape)
-    for numbers, hint in _slips(question):
+    for numbers, hint in _slips(question, given):
         is_alike = np.squeeze(numbers).shape == np.squeeze(given).shape
         if is_alike and np.any(given) and agrees(np.reshape(numbers, np.shape(given))):
             return " ".join([hint, *hints])
     return " ".join(hints)
 
 
-def _slips(question: Question) -> Slips:
+def _slips(question: Question, given: Any) -> Slips:
     variable, exact = question.variable, 1.0 * question.answer
     if question.kind == "update":
         yield 2 * variable.value - exact, "The step is subtracted, not added."
@@ -38,7 +38,7 @@ def _slips(question: Question) -> Slips:
     yield -exact, "Check the sign."
     if np.ndim(exact) > 1 and min(exact.shape[-2:]) > 1:
         yield np.swapaxes(exact, -1, -2), "It is transposed."
-    if question.kind == "gradient":
+    if question.kind == "gradient" and variable.incoming:
         yield from _missed_paths(variable)
         for edge in variable.incoming:
             for numbers, hint in (*_wrong_sums(edge), *_wrong_products(edge)):
@@ -47,7 +47,7 @@ def _slips(question: Question) -> Slips:
                 elif np.size(numbers) == np.size(exact):
                     yield exact - edge.contribution + np.reshape(numbers, exact.shape), hint
         yield from _missing_factors(question)
-    yield from _wrong_counts(question)
+    yield from _wrong_scale(exact, given)
 
 
 def _missed_paths(variable: Variable) -> Slips:
@@ -62,7 +62,7 @@ def _missed_paths(variable: Variable) -> Slips:
 
 def _wrong_sums(edge: Edge) -> Slips:
     """An input that was broadcast gets a sum over the axes along which it was copied."""
-    copies = edge._heard.vjp
+    copies = edge.last_step.vjp
     if np.size(copies) <= np.size(edge.source.value):
         copies = edge.upstream  # the rule may have taken the sum itself
     if np.size(copies) <= np.size(edge.source.value):
@@ -83,7 +83,7 @@ def _differ(a: Any, b: Any) -> bool:
 
 def _wrong_products(edge: Edge) -> Slips:
     """With a square matrix, the shapes do not show that a transpose was forgotten."""
-    step = edge._heard
+    step = edge.last_step
     rule = step.op.rules[step.position]
     if not step.op.is_product or rule is None:
         return
@@ -102,12 +102,16 @@ def _missing_factors(question: Question) -> Slips:
         yield edge.upstream, f"The local derivative, {edge.name}, is missing."
 
 
-def _wrong_counts(question: Question) -> Slips:
-    """A mean divides by the length of an axis, or by the number of all the entries."""
-    shapes = {variable.shape for variable in question.record.variables}
-    counts = {int(n) for shape in shapes for n in (*shape, np.prod(shape))}
-    for n in sorted(counts - {0, 1}):
-        yield question.answer * n, f"It is {n} times too large: is a mean's 1/{n} missing?"
-        yield question.answer / n, f"It is {n} times too small: is there a 1/{n} too many?"
-    yield question.answer * 2, "It is twice too large."
-    yield question.answer / 2, "A factor of 2 is missing."
+def _wrong_scale(exact: Any, given: Any) -> Slips:
+    """A whole number of times too large or too small. A single rounded number may be by chance."""
+    ratio = norm(given) / norm(exact) if 0 < norm(exact) < np.inf else 0
+    if not 1e-12 < ratio < 1e12:
+        return
+    times = max(ratio, 1 / ratio)
+    n = round(times)
+    if n == 1 or (np.size(exact) == 1 and n > 10 and abs(times - n) > 1e-6):
+        return
+    if ratio > 1:
+        yield exact * n, f"It is {n} times too large: is a factor of 1/{n} missing, as from a mean?"
+    else:
+        yield exact / n, f"It is {n} times too small: is a factor lost, or a sum taken as a mean?"

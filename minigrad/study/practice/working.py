@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import node, numbers_of, run_pass, saved_of, sources_of, walk, wrap
+from minigrad.engine.graph import node, saved_of, sources_of, walk
 from minigrad.engine.value import Value
+from minigrad.ops.shapes import sum_to_match
 from minigrad.study.practice.questions import Question
 from minigrad.study.record.record import Edge, Record, Variable
 
@@ -16,9 +17,9 @@ class Working:
     """The numbers written so far. Whatever has not been written is taken from the record."""
 
     def __init__(self, record: Record, lr: float | None) -> None:
+        self.record = record
         self.lr = lr
         self.values: dict[Variable, Any] = {}
-        self._variables = {variable.node: variable for variable in record.variables}
         self._gradients: dict[Variable, Any] = {}
         self._locals: dict[Edge, Any] = {}
 
@@ -36,7 +37,7 @@ class Working:
         variable = question.variable
         try:
             if question.kind == "value":
-                return numbers_of(self._replay(variable))
+                return self._replay(variable)[variable.node]
             if question.edge is not None:
                 return self._passed_back(question.edge, np.ones_like(question.answer)[()])
             if question.kind == "gradient":
@@ -57,43 +58,42 @@ class Working:
             return upstream * self._locals[edge]
         return self._passed_back(edge, upstream)
 
-    def _passed_back(self, edge: Edge, upstream: Any) -> Any:
-        source = wrap(self._value(edge.source), requires_grad=True)
-        return run_pass(self._replay(edge.result, edge, source), upstream)[source]
+    def _passed_back(self, edge: Edge, g: Any) -> Any:
+        for step, again in zip(edge.steps, self._nodes_along(edge), strict=True):
+            rule: Any = step.op.rules[step.position]
+            saved = saved_of(again)
+            g = sum_to_match(rule(g, *saved), saved[step.position + 1])
+            # The branch that `where` did not take adds 0, even if its slope is NaN.
+            g = np.where(np.isnan(g) & (step.contribution == 0), 0, g)[()]
+        return g
 
-    def _replay(
-        self, variable: Variable, edge: Edge | None = None, source: Value | None = None
-    ) -> Value:
-        """A variable's ops, run on the written numbers, with ``source`` at the end of ``edge``."""
+    def _nodes_along(self, edge: Edge) -> list[Value]:
+        """The ops of an edge, from its result back to its source, on the written numbers."""
+        numbers = self._replay(edge.result)
+        out = self._value(edge.result)  # a rule such as y(1 − y) reads the written y
+        nodes = []
+        for step in edge.steps:
+            arguments = _arguments(step.node, numbers)
+            nodes.append(node(step.op, sources_of(step.node), (out, *arguments), True))
+            out = arguments[step.position]
+        return nodes
+
+    def _replay(self, variable: Variable) -> dict[Value, Any]:
+        """Each result in a variable's formula, from the written values of its inputs."""
 
         def is_inside(value: Value) -> bool:
-            return value is variable.node or value not in self._variables
+            return value is variable.node or self.record.variable(value) is None
 
-        copies: dict[Value | None, Value] = {}
-        for original in filter(is_inside, walk(variable.node, follow=is_inside)):
-            if original.op is None:
-                continue
-            inputs: list[Value | None] = []
-            arguments = list(saved_of(original)[1:])
-            for i, used in enumerate(sources_of(original)):
-                inputs.append(source if edge and _ends_at(edge, original, i) else copies.get(used))
-                if used in copies:
-                    arguments[i] = numbers_of(copies[used])
-                elif used in self._variables:
-                    arguments[i] = self._value(self._variables[used])
-            if edge and original is variable.node:  # a rule such as y(1 − y) reads the written y
-                out = self._value(variable)
-            else:
-                out = original.op.compute(arguments)
-            leads_on = any(value is not None and value.requires_grad for value in inputs)
-            takes_gradient = leads_on and original.requires_grad
-            copies[original] = node(original.op, tuple(inputs), (out, *arguments), takes_gradient)
-        return copies[variable.node]
+        numbers = {}
+        for value in walk(variable.node, follow=is_inside):
+            used = self.record.variable(value)
+            if used is not None and used is not variable:
+                numbers[value] = self._value(used)
+            elif value.op is not None:
+                numbers[value] = value.op.compute(_arguments(value, numbers))
+        return numbers
 
 
-def _ends_at(edge: Edge, user: Value, position: int) -> bool:
-    """Whether this argument of an op in the edge's formula is the use that the edge stands for."""
-    if sources_of(user)[position] is not edge.source.node:
-        return False
-    is_only_edge = sum(other.source is edge.source for other in edge.result.outgoing) == 1
-    return is_only_edge or (edge._heard.node is user and edge._heard.position == position)
+def _arguments(result: Value, numbers: dict[Any, Any]) -> list[Any]:
+    pairs = zip(sources_of(result), saved_of(result)[1:], strict=True)
+    return [numbers.get(source, seen) for source, seen in pairs]

@@ -13,9 +13,11 @@ from minigrad.engine.value import Value
 from minigrad.study.maths import text
 from minigrad.study.practice import filled_sheet
 from minigrad.study.practice.exercise import Exercise
+from minigrad.study.practice.first_format import as_first_asked, is_first_format
 from minigrad.study.practice.marking import mark
 from minigrad.study.practice.marks import Marks
 from minigrad.study.practice.sheet import Sheet
+from minigrad.study.practice.variants import with_other_numbers
 from minigrad.study.record.record import Record
 
 
@@ -72,11 +74,11 @@ class Worksheet(Sheet):
         if not isinstance(answers, str):
             return mark(self._exercise, answers)
         rows = filled_sheet.rows_of(answers)
-        exercise = self._exercise_of(rows)
+        exercise = self._exercise_of(answers, rows)
         filled_sheet.check_givens(answers, exercise.givens)
         return mark(exercise, {row.number: row.answer for row in rows})
 
-    def _exercise_of(self, rows: list[filled_sheet.Row]) -> Exercise:
+    def _exercise_of(self, sheet: str, rows: list[filled_sheet.Row]) -> Exercise:
         if not rows:
             raise ValueError(
                 "the text has no numbered rows of a Markdown table: is it the same sheet? "
@@ -85,6 +87,9 @@ class Worksheet(Sheet):
         number, count = Counter(row.number for row in rows).most_common(1)[0]
         if count > 1:
             raise ValueError(f"the sheet has {count} rows for question {number}: keep one")
+        # A made-up name such as v1 may have stood for another result in the first format.
+        if is_first_format(sheet) and (old := as_first_asked(self._exercise, rows, self._every_op)):
+            return old
         stranger = filled_sheet.first_stranger(rows, self.questions)
         if stranger is None:
             return self._exercise
@@ -92,6 +97,27 @@ class Worksheet(Sheet):
             f"row {stranger.number} asks for {text.printable(stranger.find[:60])}, which is not "
             f"question {stranger.number} of this worksheet: is it the same sheet?"
         )
+
+    def variant(self, seed: int | str) -> Worksheet:
+        """The same exercise with other round numbers, which leave no unit dead or saturated.
+
+        The same ``seed``, a number or a text such as a student's name, gives the same sheet.
+
+        >>> w = Value(0.5)
+        >>> y = mg.tanh(w)
+        >>> print(mg.worksheet(y).variant("Ada"))
+        Worksheet: the backward pass from y, variant Ada
+        ...
+        """
+        old = self._exercise
+        copies = with_other_numbers(old.record, old.wanted, seed)
+        names = {copies[variable.node]: variable.name for variable in old.record.variables}
+        wrt = copies[old.record.wrt.node] if old.record.wrt else None
+        record = Record(copies[old.record.root.node], wrt, every_op=self._every_op, named=names)
+        by_node = {variable.node: variable for variable in record.variables}
+        new = Exercise(record, [by_node[copies[v.node]] for v in old.wanted], old.lr)
+        new.subject += f", variant {text.printable(str(seed))}"
+        return Worksheet(new, self._every_op)
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
         """Write NAME.md, NAME.tex or NAME.txt and NAME-key beside it; return all that was written.

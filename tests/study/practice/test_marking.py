@@ -157,7 +157,7 @@ def test_the_report_names_the_step_and_its_rule():
     ("answers", "hint"),
     [
         ({"dE/dy": 0.38}, "sign"),
-        ({"dE/dy": -0.755}, "twice"),
+        ({"dE/dy": -0.755}, "2 times too large"),
         ({"dE/dz": 0.235}, "upstream gradient"),
         ({"dE/dw": -0.0887}, "local derivative, ∂z/∂w"),
         ({"new w": 0.487}, "subtracted"),
