@@ -46,7 +46,8 @@ it is infinite or NaN |
 | Second derivatives at other kinks | Those of the piece that the convention picks, so a ReLU \
 network has a finite Hessian |
 | `interp` at a knot | The slope of the piece on the right |
-| An entry that `relu`, `maximum`, `clip` and the like cut off | Exactly 0, even if ∞ arrives |
+| An entry that `relu`, `maximum`, `clip` and the like cut off | Exactly 0, even if ∞ arrives. \
+A NaN entry counts as cut off, and its result stays NaN |
 | Equal entries in `sort` | Keep their order |
 | An index that occurs twice | Adds up when read; in `index_set` the last one counts |
 | `prod` and `cumprod` with zeros | Exact, to any order |

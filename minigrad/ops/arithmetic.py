@@ -5,6 +5,7 @@ import numpy as np
 from minigrad.ops.exponentials import log
 from minigrad.ops.logic import where, zeros_like
 from minigrad.ops.op import Domain, Kink, Tensor, elementwise
+from minigrad.ops.piecewise import corner
 
 _NONZERO_DIVISOR = Domain(lambda x, y: y != 0, "its divisor is 0")
 
@@ -84,10 +85,15 @@ def negative(x: Tensor) -> Tensor:
     return -x
 
 
+def _lacks_mixed_derivative(x: Tensor, y: Tensor) -> Tensor:
+    return (x == 0) & (y <= 1)
+
+
 def _by_base(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     # x⁰ is flat even at x = 0, where y·xʸ⁻¹ would read 0·∞: leave the exponent at 0 there.
     if type(y) is not int and type(y) is not float:  # data, not a number in the program's text
-        return g * y * x ** where((x == 0) & (y == 0), 0, y - 1)
+        part = g * y * x ** where((x == 0) & (y == 0), 0, y - 1)
+        return corner(part, y, _lacks_mixed_derivative(x, y))
     if y == 2:
         return g * y * x
     return g * y * power(x, y - 1 if y else 0)
@@ -95,7 +101,8 @@ def _by_base(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 def _by_exponent(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
     # 0ʸ is flat for y ≥ 0, where out·ln x would read 0·∞.
-    return g * out * log(where((x == 0) & (y >= 0), 1, x))
+    part = g * out * log(where((x == 0) & (y >= 0), 1, x))
+    return corner(part, x, _lacks_mixed_derivative(x, y))
 
 
 @elementwise(

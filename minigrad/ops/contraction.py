@@ -44,10 +44,8 @@ def einsum(subscripts: str, *operands: Tensor, optimize: Any = True) -> Tensor:
         (a, left), (b, right) = terms[i], terms[j]
         terms = [term for k, term in enumerate(terms) if k not in (i, j)]
         needed = output + "".join(letters for _, letters in terms)
-        (a, left), (b, right) = (
-            _summed((a, left), needed + right),
-            _summed((b, right), needed + left),
-        )
+        a, left = _summed((a, left), needed + right)
+        b, right = _summed((b, right), needed + left)
         out = "".join(c for c in dict.fromkeys(left + right) if c in needed) if terms else output
         terms.append((_contract(a, b, left, right, out), out))
     result, letters = _summed(terms[0], output)
@@ -78,10 +76,8 @@ def _diagonals(term: _Term) -> _Term:
             i, j = letters.index(c), letters.rindex(c)
             if x.shape[i] != x.shape[j]:
                 raise ValueError(f"einsum: {c!r} names axes of unequal length in shape {x.shape}")
-            x, letters = (
-                diagonal(x, 0, i, j),
-                letters[:i] + letters[i + 1 : j] + letters[j + 1 :] + c,
-            )
+            x = diagonal(x, 0, i, j)
+            letters = letters[:i] + letters[i + 1 : j] + letters[j + 1 :] + c
     return x, letters
 
 

@@ -78,6 +78,8 @@ def concatenate(arrays: Iterable[Tensor], axis: int | None = 0) -> Tensor:
     parts = _tensors(arrays)
     if axis is None:
         parts, axis = list(map(ravel, parts)), 0
+    if parts[0].ndim == 0:
+        raise ValueError("scalars have no axis to be joined along: use stack")
     return _join(_concatenate, _own_stretch, parts, normalize_axis_index(axis, parts[0].ndim))
 
 
@@ -126,6 +128,11 @@ def split(ary: Tensor, indices_or_sections: int | Sequence[int], axis: int = 0) 
     [(2,), (4,)]
     """
     ary, axis = axis_or_flat(ary, axis)
+    if isinstance(indices_or_sections, int) and ary.shape[axis] % max(indices_or_sections, 1):
+        raise ValueError(
+            f"axis {axis} of shape {ary.shape} does not split into {indices_or_sections} equal "
+            "parts: that number counts the parts, and is not their size"
+        )
     spans = np.split(np.arange(ary.shape[axis]), indices_or_sections)
     cuts = [slice(int(span[0]), int(span[-1]) + 1) if len(span) else slice(0) for span in spans]
     return [getitem(ary, *along(axis, cut)) for cut in cuts]

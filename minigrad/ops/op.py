@@ -40,6 +40,7 @@ class Operand:
 
 #: The arguments that a forward function takes as they are
 _READY = {np.ndarray, np.float64, np.float32, np.bool_, int, float, bool, str, slice, type(None)}
+_BROADCASTING = "counted from the last axis, their lengths must be equal or 1"
 _PYTORCH_KEYWORDS = {"dim": "axis", "dims": "axis", "keepdim": "keepdims"}
 
 
@@ -146,10 +147,14 @@ class Op:
 
     def check_shapes(self, numbers: Sequence[Any]) -> None:
         """After the forward function has failed: say so, if the shapes are to blame."""
-        shapes = [np.shape(numbers[i]) for i in sorted(self.operands)]
-        if self.shapes is not None:
-            listed = " and ".join(map(str, shapes))
-            raise ValueError(f"{self.name} cannot take shapes {listed}: {self.shapes}") from None
+        if self.elementwise:
+            shapes = [np.shape(x) for x in numbers if isinstance(x, np.ndarray)]
+            need = None if _broadcast_together(shapes) else _BROADCASTING
+        else:
+            shapes, need = [np.shape(numbers[i]) for i in sorted(self.operands)], self.shapes
+        if need is not None:
+            listed = " and ".join(map(str, shapes if len(shapes) < 4 else dict.fromkeys(shapes)))
+            raise ValueError(f"{self.name} cannot take shapes {listed}: {need}") from None
 
     def _on_any_data(self, args: tuple[Any, ...]) -> Tensor:
         """Give NumPy's arithmetic to what has another: Python's numbers, lists, a pandas Series."""
@@ -168,7 +173,8 @@ class Op:
             arrays = [i for i in operands if hasattr(numbers[i], "dtype")]
             dtype = float_dtype(*(numbers[i] for i in arrays))
             for i in arrays:
-                numbers[i] = numbers[i].astype(dtype, casting="same_kind", copy=False)
+                check_real(numbers[i])
+                numbers[i] = numbers[i].astype(dtype, copy=False)
         return self.compute(numbers)
 
     def _is_data(self, position: int, arg: Any) -> bool:
@@ -187,6 +193,11 @@ class Op:
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
+
+
+def _broadcast_together(shapes: list[tuple[int, ...]]) -> bool:
+    axes = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    return all(len(set(lengths) - {1}) <= 1 for lengths in axes)
 
 
 def op(*rules: Rule | None, **traits: Any) -> Callable[[Callable[..., Any]], Op]:
@@ -250,19 +261,29 @@ def as_array(x: Any) -> np.ndarray[Any, Any]:
 def as_tensors(*xs: Any) -> list[Tensor]:
     """`as_tensor` for the operands of one op: plain numbers and lists do not widen float32."""
     tensors = list(map(as_tensor, xs))
-    pairs = [
-        (t, isinstance(t, Operand) or isinstance(x, np.ndarray))
-        for t, x in zip(tensors, xs, strict=True)
+    has_own_dtype = [
+        isinstance(tensor, Operand) or isinstance(x, np.ndarray)
+        for tensor, x in zip(tensors, xs, strict=True)
     ]
-    if {t.dtype for t, typed in pairs if typed} != {np.dtype(np.float32)}:
+    dtypes = {tensor.dtype for tensor in itertools.compress(tensors, has_own_dtype)}
+    if dtypes != {np.dtype(np.float32)}:
         return tensors
-    return [t if typed else t.astype(np.float32, casting="same_kind") for t, typed in pairs]
+    return [
+        tensor if keeps else tensor.astype(np.float32, casting="same_kind")
+        for tensor, keeps in zip(tensors, has_own_dtype, strict=True)
+    ]
 
 
 def float_dtype(*tensors: Tensor) -> Any:
     """The dtype in which to compute: that of the floats among ``tensors``, or else float64."""
     floats = [x.dtype for x in tensors if x.dtype.kind == "f"]
     return np.result_type(*floats) if floats else np.dtype(np.float64)
+
+
+def check_real(x: Tensor) -> None:
+    """A cast to floats would drop an imaginary part, and read text. A table may hold objects."""
+    if x.dtype.kind not in "biufO":
+        raise TypeError(f"expected real numbers, got {x.dtype}")
 
 
 def _holds_operand(x: Any) -> bool:

@@ -69,8 +69,8 @@ def _undefined_if_moved(g: Tensor, out: Tensor, part: Tensor, x: Tensor, at: Ten
     _undefined_if_moved,
     notation="part",
     is_identity=True,
-    advice="abs, norm, std and hypot have no second derivative at 0: "
-    "for their squares, write x ** 2, sum(x ** 2) or var(x)",
+    advice="write x ** 2, sum(x ** 2) or var(x) for the square of abs, norm or std, "
+    "which have no second derivative at 0",
 )
 def corner(part: Tensor, x: Tensor, at: Tensor) -> Tensor:
     """A rule's result, whose own derivative by ``x`` is NaN ``at`` a corner.
@@ -150,9 +150,9 @@ def clip(
     """
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):
         raise ValueError("clip got one bound twice: pass a_min and a_max, or min and max")
-    low = next(bound for bound in (a_min, min, -math.inf) if bound is not None)
-    high = next(bound for bound in (a_max, max, math.inf) if bound is not None)
-    return _clip(a, low, high)
+    low = min if a_min is None else a_min
+    high = max if a_max is None else a_max
+    return _clip(a, -math.inf if low is None else low, math.inf if high is None else high)
 
 
 def nonzero_or_one(length: Tensor) -> Tensor:

@@ -54,7 +54,6 @@ def _by_right(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     notation="a @ b",
     is_product=True,
     allocates=True,
-    keeps_integers=True,
     shapes=_INNER_AXES,
 )
 def matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -91,8 +90,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor = None) -> Tensor:
     shape, layer = getattr(input, "shape", ()), getattr(weight, "shape", ())
     if len(layer) == 2 and shape[1:] == layer[1:] and getattr(bias, "shape", ()) == layer[:1]:
         return _linear(input, weight, bias)  # the usual call: rows, and a bias for each unit
-    x, weight = (input, weight) if shape else as_tensors(input, weight)
-    weight = as_tensor(weight)
+    x, weight = (input, as_tensor(weight)) if shape else as_tensors(input, weight)
     shape, layer = x.shape, weight.shape
     if len(layer) != 2:
         raise ValueError(f"weight must have shape (outputs, inputs), got {layer}")
@@ -108,7 +106,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor = None) -> Tensor:
     return _linear(x, weight, bias)
 
 
-@op(lambda g, out, a, b: g @ b, lambda g, out, a, b: a @ g, allocates=True, keeps_integers=True)
+@op(lambda g, out, a, b: g @ b, lambda g, out, a, b: a @ g, allocates=True)
 def _outer(a: Tensor, b: Tensor) -> Tensor:
     return a[:, None] * b
 
@@ -193,6 +191,8 @@ def vecdot(x1: Tensor, x2: Tensor) -> Tensor:
     array([3., 7.])
     """
     x1, x2 = as_tensors(x1, x2)
+    if x1.shape[-1:] != x2.shape[-1:]:
+        raise ValueError(f"vecdot cannot take shapes {x1.shape} and {x2.shape}: last axes differ")
     return matmul(x1[..., None, :], x2[..., None])[..., 0, 0]
 
 

@@ -14,6 +14,7 @@ from minigrad.ops.op import (
     Tensor,
     as_tensor,
     as_tensors,
+    check_real,
     elementwise,
     float_dtype,
     op,
@@ -98,14 +99,19 @@ def astype(x: Tensor, dtype: Any, *, copy: bool = True) -> Tensor:
 def floating(x: Tensor) -> Tensor:
     """``x`` as a tensor of floats. Small integers would wrap around, and masks cannot subtract."""
     x = as_tensor(x)
-    return x if x.dtype.kind == "f" else astype(x, np.float64)
+    return x if x.dtype.kind == "f" else _to_floats(x, np.float64)
 
 
 def all_floating(*xs: Tensor) -> list[Tensor]:
     """`floating` for the operands of one op, whose integers do not widen float32."""
     tensors = as_tensors(*xs)
     dtype = float_dtype(*tensors)
-    return [x if x.dtype.kind == "f" else astype(x, dtype) for x in tensors]
+    return [x if x.dtype.kind == "f" else _to_floats(x, dtype) for x in tensors]
+
+
+def _to_floats(x: Tensor, dtype: Any) -> Tensor:
+    check_real(x)
+    return astype(x, dtype)
 
 
 @op(lambda g, y, x, shape: _reshape(g, x.shape), is_view=True)
@@ -212,6 +218,9 @@ def squeeze(a: Tensor, axis: Axis = None) -> Tensor:
     >>> mg.squeeze(Value(np.ones((1, 3, 1)))).shape
     (3,)
     """
+    a = as_tensor(a)
+    if axis is not None and any(a.shape[i] != 1 for i in axes_of(a, axis)):
+        raise ValueError(f"axis {axis} of shape {a.shape} cannot be squeezed: it is not 1 long")
     return _reshape_as(np.squeeze, a, axis)
 
 
@@ -371,7 +380,8 @@ def tile(A: Tensor, reps: int | Sequence[int]) -> Tensor:
     """
     A, reps = as_tensor(A), as_shape(reps)
     ndim = max(A.ndim, len(reps))
-    pairs = list(zip(*((1,) * (ndim - len(s)) + s for s in (reps, A.shape)), strict=True))
+    reps, lengths = ((1,) * (ndim - len(shape)) + shape for shape in (reps, A.shape))
+    pairs = list(zip(reps, lengths, strict=True))
     spaced = reshape(A, [n for _, length in pairs for n in (1, length)])
     copies = broadcast_to(spaced, [n for pair in pairs for n in pair])
     return reshape(copies, [math.prod(pair) for pair in pairs])

@@ -59,6 +59,7 @@ def ptp(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     >>> print(mg.ptp(Value([1, 5, 2])).data)
     4.0
     """
+    a = shapes.floating(a)
     return reductions.max(a, axis, keepdims=keepdims) - reductions.min(a, axis, keepdims=keepdims)
 
 

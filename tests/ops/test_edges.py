@@ -41,6 +41,9 @@ PLAIN = {
     "average": (lambda: mg.average(u8([200, 100]), weights=u8([2, 2])), 150),
     "interp": (lambda: mg.interp(0.5, [0, 1], u8([10, 0])), 5),
     "einsum of masks": (lambda: mg.einsum("i,i", [True, True], [True, True]), 2),
+    "product of masks": (lambda: mg.matmul([True, True], [True, True]), 2),
+    "range": (lambda: mg.ptp(np.int8([-100, 100])), 200),
+    "objects": (lambda: mg.sqrt(pd.Series([1, 4.0], dtype=object)), [1, 2]),
     "diff of a mask": (lambda: mg.diff([True, False, False]), [True, False]),
     "0-norm": (lambda: linalg.norm([nan, 1, 0], 0), 2),
 }
@@ -74,6 +77,12 @@ def test_indices_stay_integers():
 def test_the_curvature_at_a_corner_is_not_called_zero(f):
     assert_array_equal(mg.grad(f)(np.zeros(2)), 0)
     assert np.isnan(np.diag(mg.hessian(f)(np.zeros(2)))).all()
+
+
+def test_a_power_of_zero_has_no_mixed_derivative():
+    hessian = mg.hessian(lambda p: p[0] ** p[1])
+    assert_array_equal(hessian(np.array([0.0, 1])), [[0, nan], [nan, 0]])
+    assert_array_equal(hessian(np.array([0.0, 2])), [[2, 0], [0, 0]])
 
 
 def test_the_zero_diagonal_of_a_table_of_distances_is_no_corner():
@@ -268,6 +277,12 @@ def test_binary_cross_entropy_of_a_saturated_sigmoid_is_finite():
         (lambda x: x @ x, r"matmul .*\(2, 3\) and \(2, 3\).*columns"),
         (lambda x: mg.matmul(x.data, [1, 2]), r"matmul .*\(2, 3\) and \(2,\)"),
         (lambda x: mg.concatenate([x, x.T]), r"concatenate .*\(2, 3\) and \(3, 2\)"),
+        (lambda x: mg.maximum(x, [1, 2]), r"maximum .*\(2, 3\) and \(2,\)"),
+        (lambda x: mg.split(x, 2, 1), r"\(2, 3\) does not split into 2"),
+        (lambda x: mg.squeeze(x, 0), r"axis 0 of shape \(2, 3\)"),
+        (lambda x: mg.vecdot(x, [1, 2]), r"vecdot .*\(2, 3\) and \(2,\)"),
+        (lambda x: mg.concatenate(list(x[0])), "use stack"),
+        (lambda x: linalg.norm([1j]), "real numbers"),
         (lambda x: mg.stack([x, x[0]]), r"stack .*\(2, 3\) and \(3,\)"),
         (lambda x: mg.reshape(x, (4, -1)), r"\(2, 3\) into shape \(4, -1\)"),
         (lambda x: mg.broadcast_to(x, (3, 3)), r"\(2, 3\) to \(3, 3\)"),

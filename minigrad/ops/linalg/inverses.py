@@ -128,8 +128,10 @@ def matrix_power(a: Tensor, n: int) -> Tensor:
         raise np.linalg.LinAlgError(f"only a square matrix has powers, not shape {a.shape}")
     if n < 0:
         return matrix_power(inv(a), -n)
-    if n <= 1:
-        return a if n else np.zeros(a.shape, a.dtype) + np.eye(a.shape[-1], dtype=a.dtype)
+    if n == 0:
+        return np.zeros(a.shape, a.dtype) + np.eye(a.shape[-1], dtype=a.dtype)
+    if n == 1:
+        return a
     even = matrix_power(a @ a, n // 2)
     return even @ a if n % 2 else even
 
