@@ -175,7 +175,7 @@ class ArrayMethods(Operand):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Self:
-        return self._apply(getitem, (self, *parts_of(key)))
+        return self._apply(getitem, (self, *parts_of(key, self)))
 
     def __setitem__(self, key: Any, values: Any) -> NoReturn:
         raise TypeError(

@@ -1,6 +1,7 @@
 """The activations of neural networks, none of which overflows."""
 
 import math
+from typing import Never
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from minigrad.ops import shapes
 from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import exp
 from minigrad.ops.logic import gate, where
-from minigrad.ops.op import Kink, Tensor, elementwise, op
+from minigrad.ops.op import Kink, Tensor, check_keywords, elementwise, op
 from minigrad.ops.shapes import Axis, Shape, axes_of, floating, kept
 from minigrad.ops.special import ndtr
 
@@ -146,12 +147,13 @@ def _softmax(x: Tensor, axis: Shape) -> Tensor:
     return powers / powers.sum(axis=axis, keepdims=True)
 
 
-def softmax(x: Tensor, axis: Axis = -1) -> Tensor:
+def softmax(x: Tensor, axis: Axis = -1, **unknown: Never) -> Tensor:
     """Scores as probabilities that add up to 1 along an axis. −∞ masks an entry.
 
     >>> mg.softmax(Value([0, 0, -np.inf])).data
     array([0.5, 0.5, 0. ])
     """
+    check_keywords("softmax", unknown)
     x = floating(x)
     return _softmax(x, axes_of(x, axis))
 
@@ -168,12 +170,13 @@ def _logsumexp(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return total if keepdims else total.squeeze(axis)[()]
 
 
-def logsumexp(x: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def logsumexp(x: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """ln Σ eˣ.
 
     >>> mg.grad(mg.logsumexp)(np.array([-np.inf, 1]))
     array([0., 1.])
     """
+    check_keywords("logsumexp", unknown)
     x = floating(x)
     return _logsumexp(x, axes_of(x, axis), keepdims)
 
@@ -185,11 +188,12 @@ def _log_softmax(x: Tensor, axis: Shape) -> Tensor:
     return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
 
 
-def log_softmax(x: Tensor, axis: Axis = -1) -> Tensor:
+def log_softmax(x: Tensor, axis: Axis = -1, **unknown: Never) -> Tensor:
     """The logarithm of `softmax`, accurate where that is tiny.
 
     >>> mg.log_softmax(Value([0, -1000])).data
     array([    0., -1000.])
     """
+    check_keywords("log_softmax", unknown)
     x = floating(x)
     return _log_softmax(x, axes_of(x, axis))

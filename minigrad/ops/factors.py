@@ -1,10 +1,12 @@
 """Products of many factors. No rule divides by a factor, so zeros are safe at any order."""
 
+from typing import Never
+
 import numpy as np
 
 from minigrad.ops.indexing import axis_or_flat
 from minigrad.ops.joining import concatenate
-from minigrad.ops.op import Tensor, as_tensor, op
+from minigrad.ops.op import Tensor, as_tensor, check_keywords, op
 from minigrad.ops.reductions import as_lines
 from minigrad.ops.shapes import Axis, Shape, axes_of, flip, kept, moveaxis, reshape
 
@@ -22,12 +24,13 @@ def _prod(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.prod(axis=axis, keepdims=keepdims)
 
 
-def prod(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def prod(a: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """The product of the entries.
 
     >>> mg.grad(mg.prod)(np.array([0, 2, 3]))
     array([6., 0., 0.])
     """
+    check_keywords("prod", unknown)
     a = as_tensor(a)
     return _prod(a, axes_of(a, axis), keepdims)
 
@@ -75,10 +78,11 @@ def _cumprod(x: Tensor, axis: int) -> Tensor:
     return np.multiply.accumulate(x, axis=axis)
 
 
-def cumprod(a: Tensor, axis: int | None = None) -> Tensor:
+def cumprod(a: Tensor, axis: int | None = None, **unknown: Never) -> Tensor:
     """The running product along an axis.
 
     >>> mg.cumprod(Value([2, 3, 4])).data
     array([ 2.,  6., 24.])
     """
+    check_keywords("cumprod", unknown)
     return _cumprod(*axis_or_flat(a, axis))

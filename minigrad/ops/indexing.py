@@ -38,7 +38,7 @@ def scatter(x: Tensor, shape: Shape, *key: Any) -> Tensor:
     return total
 
 
-def parts_of(key: Any, x: Tensor = None) -> tuple[Any, ...]:
+def parts_of(key: Any, x: Tensor) -> tuple[Any, ...]:
     """An index into ``x`` as a tuple of its parts, with sequences as arrays."""
     return tuple([_part(part, x) for part in key]) if type(key) is tuple else (_part(key, x),)
 
@@ -74,7 +74,7 @@ def _part(part: Any, x: Tensor) -> Any:
 def _from_value(index: Tensor, x: Tensor) -> Tensor:
     if index.dtype.kind != "f" or index.requires_grad:
         return index
-    return _whole_numbers(index, index.ndim > 0 and (x is None or len(index) in x.shape))
+    return _whole_numbers(index, index.ndim > 0 and len(index) in x.shape)
 
 
 def along(axis: int, part: Any) -> tuple[Any, ...]:

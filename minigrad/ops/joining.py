@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from minigrad.ops.indexing import along, axis_or_flat, getitem
-from minigrad.ops.op import OPS, Op, Tensor, as_tensors
+from minigrad.ops.op import OPS, Op, Tensor, as_tensors, check_keywords
 from minigrad.ops.shapes import atleast_1d, atleast_2d, ravel, transpose
 
 # Every rule is handed all the inputs, so one node with n of them would cost n² in backward.
@@ -69,12 +69,13 @@ def _tensors(arrays: Iterable[Tensor]) -> list[Tensor]:
     return parts
 
 
-def concatenate(arrays: Iterable[Tensor], axis: int | None = 0) -> Tensor:
+def concatenate(arrays: Iterable[Tensor], axis: int | None = 0, **unknown: Never) -> Tensor:
     """Tensors joined along an axis that they have.
 
     >>> mg.concatenate([Value([1, 2]), [3]]).data
     array([1., 2., 3.])
     """
+    check_keywords("concatenate", unknown)
     parts = _tensors(arrays)
     if axis is None:
         parts, axis = list(map(ravel, parts)), 0
@@ -83,12 +84,13 @@ def concatenate(arrays: Iterable[Tensor], axis: int | None = 0) -> Tensor:
     return _join(_concatenate, _own_stretch, parts, normalize_axis_index(axis, parts[0].ndim))
 
 
-def stack(arrays: Iterable[Tensor], axis: int = 0) -> Tensor:
+def stack(arrays: Iterable[Tensor], axis: int = 0, **unknown: Never) -> Tensor:
     """Tensors of one shape joined along a new axis. This makes a vector of scalar Values.
 
     >>> mg.stack([Value(1), Value(2)]).data
     array([1., 2.])
     """
+    check_keywords("stack", unknown)
     parts = _tensors(arrays)
     return _join(_stack, _own_layer, parts, normalize_axis_index(axis, parts[0].ndim + 1))
 
@@ -121,12 +123,15 @@ def column_stack(tup: Iterable[Tensor]) -> Tensor:
     return concatenate([a if a.ndim > 1 else transpose(atleast_2d(a)) for a in _tensors(tup)], 1)
 
 
-def split(ary: Tensor, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
+def split(
+    ary: Tensor, indices_or_sections: int | Sequence[int], axis: int = 0, **unknown: Never
+) -> list[Tensor]:
     """``ary`` cut into equal parts, or at the given places.
 
     >>> [part.shape for part in mg.split(Value(np.ones(6)), [2])]
     [(2,), (4,)]
     """
+    check_keywords("split", unknown)
     ary, axis = axis_or_flat(ary, axis)
     if isinstance(indices_or_sections, int) and ary.shape[axis] % max(indices_or_sections, 1):
         raise ValueError(

@@ -1,7 +1,7 @@
 """Matrix products, and the dense layer that is made of one."""
 
 import math
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from minigrad.ops import shapes
 from minigrad.ops.arithmetic import multiply
 from minigrad.ops.indexing import diagonal
-from minigrad.ops.op import Tensor, as_tensor, as_tensors, op
+from minigrad.ops.op import Tensor, as_tensor, as_tensors, check_keywords, op
 from minigrad.ops.shapes import matrix_transpose, reshape, transpose
 
 _INNER_AXES = (
@@ -196,12 +196,13 @@ def vecdot(x1: Tensor, x2: Tensor) -> Tensor:
     return matmul(x1[..., None, :], x2[..., None])[..., 0, 0]
 
 
-def cross(a: Tensor, b: Tensor, *, axis: int | None = None) -> Tensor:
+def cross(a: Tensor, b: Tensor, *, axis: int | None = None, **unknown: Never) -> Tensor:
     """The cross product of vectors of three entries, which lie along the last axis by default.
 
     >>> mg.cross(Value([1, 0, 0]), [0, 1, 0]).data
     array([0., 0., 1.])
     """
+    check_keywords("cross", unknown)
     axis = -1 if axis is None else axis
     a, b = (shapes.moveaxis(x, axis, -1) for x in as_tensors(a, b))
     if not a.shape[-1] == b.shape[-1] == 3:

@@ -2,6 +2,7 @@
 
 import builtins
 import math
+from typing import Never
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -10,7 +11,7 @@ from minigrad.ops import shapes
 from minigrad.ops.indexing import along, axis_or_flat, getitem, take_along_axis
 from minigrad.ops.joining import concatenate
 from minigrad.ops.logic import gate
-from minigrad.ops.op import Kink, Tensor, as_tensor, op
+from minigrad.ops.op import Kink, Tensor, as_tensor, check_keywords, op
 from minigrad.ops.piecewise import corner, nonzero_or_one
 from minigrad.ops.shapes import Axis, Shape, astype, axes_of, flip, kept, moveaxis, reshape, spread
 
@@ -28,12 +29,13 @@ def _mean(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.mean(axis=axis, keepdims=keepdims)
 
 
-def mean(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def mean(a: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """The average of all entries, or along some axes.
 
     >>> mg.grad(mg.mean)(np.ones(4))
     array([0.25, 0.25, 0.25, 0.25])
     """
+    check_keywords("mean", unknown)
     a = as_tensor(a)
     return _mean(a, axes_of(a, axis), keepdims)
 
@@ -66,22 +68,24 @@ def _axes_to_search(a: Tensor, axis: Axis, pairwise: str) -> Shape:
     return axes_of(a, axis)
 
 
-def max(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def max(a: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """The largest entry.
 
     >>> mg.grad(mg.max)(np.array([1, 3, 3]))
     array([0. , 0.5, 0.5])
     """
+    check_keywords("max", unknown)
     a = as_tensor(a)
     return _max(a, _axes_to_search(a, axis, "maximum"), keepdims)
 
 
-def min(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def min(a: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """The smallest entry.
 
     >>> mg.grad(mg.min)(np.array([1, 3, 3]))
     array([1., 0., 0.])
     """
+    check_keywords("min", unknown)
     a = as_tensor(a)
     return _min(a, _axes_to_search(a, axis, "minimum"), keepdims)
 
@@ -151,22 +155,28 @@ def _std(x: Tensor, axis: Shape, ddof: float, keepdims: bool) -> Tensor:
     return (x / unit).std(axis=axis, ddof=ddof, keepdims=keepdims) * unit.reshape(deviation.shape)
 
 
-def var(a: Tensor, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+def var(
+    a: Tensor, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False, **unknown: Never
+) -> Tensor:
     """The variance: the summed squares of the deviations, over n − ``ddof``.
 
     >>> print(mg.var(Value([1, 3])).data)
     1.0
     """
+    check_keywords("var", unknown)
     a = as_tensor(a)
     return _var(a, axes_of(a, axis), ddof, keepdims)
 
 
-def std(a: Tensor, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+def std(
+    a: Tensor, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False, **unknown: Never
+) -> Tensor:
     """The standard deviation.
 
     >>> mg.grad(mg.std)(np.array([0.1, 0.1, 0.1]))
     array([0., 0., 0.])
     """
+    check_keywords("std", unknown)
     a = as_tensor(a)
     return _std(a, axes_of(a, axis), ddof, keepdims)
 
@@ -176,12 +186,13 @@ def _cumsum(x: Tensor, axis: int) -> Tensor:
     return x.cumsum(axis=axis)
 
 
-def cumsum(a: Tensor, axis: int | None = None) -> Tensor:
+def cumsum(a: Tensor, axis: int | None = None, **unknown: Never) -> Tensor:
     """The running total along an axis.
 
     >>> mg.cumsum(Value([1, 2, 3])).data
     array([1., 3., 6.])
     """
+    check_keywords("cumsum", unknown)
     return _cumsum(*axis_or_flat(a, axis))
 
 
@@ -191,12 +202,14 @@ def diff(
     axis: int = -1,
     prepend: Tensor = None,
     append: Tensor = None,
+    **unknown: Never,
 ) -> Tensor:
     """The differences between neighbours along an axis, taken ``n`` times.
 
     >>> mg.diff(Value([1, 4, 9])).data
     array([3., 5.])
     """
+    check_keywords("diff", unknown)
     a = as_tensor(a)
     if n < 0 or a.ndim == 0:
         raise ValueError(f"diff needs n ≥ 0 and at least one axis, got n={n} and shape {a.shape}")
@@ -244,12 +257,13 @@ def argsort(a: Tensor, axis: int | None = -1, kind: str | None = None) -> Tensor
     return order if (ranked[1:] > ranked[:-1]).all() else np.argsort(a, axis=axis, kind="stable")
 
 
-def sort(a: Tensor, axis: int | None = -1, kind: str | None = None) -> Tensor:
+def sort(a: Tensor, axis: int | None = -1, kind: str | None = None, **unknown: Never) -> Tensor:
     """``a`` in rising order along an axis. Each gradient goes back to where its entry came from.
 
     >>> mg.sort(Value([3, 1, 2])).data
     array([1., 2., 3.])
     """
+    check_keywords("sort", unknown)
     a = as_tensor(a)
     if axis is not None:
         axis = normalize_axis_index(axis, a.ndim)  # a scalar has none

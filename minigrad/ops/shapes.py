@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Never, TypeAlias
 
 import numpy as np
 from numpy import float64
@@ -14,6 +14,7 @@ from minigrad.ops.op import (
     Tensor,
     as_tensor,
     as_tensors,
+    check_keywords,
     check_real,
     elementwise,
     float_dtype,
@@ -157,12 +158,13 @@ def _permute(x: Tensor, axes: Shape) -> Tensor:
     return x.transpose(axes)
 
 
-def transpose(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
+def transpose(a: Tensor, axes: Sequence[int] | None = None, **unknown: Never) -> Tensor:
     """``a`` with its axes reversed, or in the order given.
 
     >>> mg.transpose(Value(np.ones((2, 3, 4))), (1, 0, 2)).shape
     (3, 2, 4)
     """
+    check_keywords("transpose", unknown)
     a = as_tensor(a)
     if axes is None:
         return _transpose(a)
@@ -212,12 +214,13 @@ def moveaxis(a: Tensor, source: int | Sequence[int], destination: int | Sequence
     return transpose(a, np.moveaxis(np.empty(range(a.ndim)), source, destination).shape)
 
 
-def squeeze(a: Tensor, axis: Axis = None) -> Tensor:
+def squeeze(a: Tensor, axis: Axis = None, **unknown: Never) -> Tensor:
     """``a`` without its axes of length one.
 
     >>> mg.squeeze(Value(np.ones((1, 3, 1)))).shape
     (3,)
     """
+    check_keywords("squeeze", unknown)
     a = as_tensor(a)
     if axis is not None and any(a.shape[i] != 1 for i in axes_of(a, axis)):
         raise ValueError(f"axis {axis} of shape {a.shape} cannot be squeezed: it is not 1 long")
@@ -297,12 +300,13 @@ def _sum(x: Tensor, axis: Shape, keepdims: bool) -> Tensor:
     return x.sum(axis=axis, keepdims=keepdims)
 
 
-def sum(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def sum(a: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """The total of all entries, or along some axes.
 
     >>> mg.sum(Value([[1, 2], [3, 4]]), axis=0).data
     array([4., 6.])
     """
+    check_keywords("sum", unknown)
     a = as_tensor(a)
     return _sum(a, axes_of(a, axis), keepdims)
 
@@ -348,12 +352,13 @@ def _flip(x: Tensor, axis: Shape) -> Tensor:
     return np.flip(x, axis)
 
 
-def flip(m: Tensor, axis: Axis = None) -> Tensor:
+def flip(m: Tensor, axis: Axis = None, **unknown: Never) -> Tensor:
     """``m`` in reverse order along some axes.
 
     >>> mg.flip(Value([1, 2, 3])).data
     array([3., 2., 1.])
     """
+    check_keywords("flip", unknown)
     m = as_tensor(m)
     return _flip(m, axes_of(m, axis))
 
@@ -363,12 +368,13 @@ def _roll(x: Tensor, shift: Shape, axis: Shape | None) -> Tensor:
     return np.roll(x, shift, axis)
 
 
-def roll(a: Tensor, shift: int | Sequence[int], axis: Axis = None) -> Tensor:
+def roll(a: Tensor, shift: int | Sequence[int], axis: Axis = None, **unknown: Never) -> Tensor:
     """``a`` shifted along an axis, with what leaves one end entering at the other.
 
     >>> mg.roll(Value([1, 2, 3]), 1).data
     array([3., 1., 2.])
     """
+    check_keywords("roll", unknown)
     return _roll(as_tensor(a), as_shape(shift), None if axis is None else as_shape(axis))
 
 

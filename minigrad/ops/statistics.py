@@ -1,6 +1,6 @@
 """Summaries of samples, all composed of other ops."""
 
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from minigrad.ops.exponentials import sqrt
 from minigrad.ops.indexing import diagonal, getitem
 from minigrad.ops.joining import concatenate
 from minigrad.ops.logic import isnan, where
-from minigrad.ops.op import Tensor, as_tensors
+from minigrad.ops.op import Tensor, as_tensors, check_keywords
 from minigrad.ops.shapes import Axis, astype, atleast_2d, axes_of, broadcast_to, reshape, squeeze
 
 
@@ -34,21 +34,23 @@ def average(
     return total / shapes.sum(weights, axis, keepdims=keepdims)
 
 
-def nansum(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def nansum(a: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """The total of the entries that are not NaN. The others add nothing to a gradient.
 
     >>> print(mg.grad(lambda w: mg.nansum(w * np.array([2, np.nan])))(1.0))
     2.0
     """
+    check_keywords("nansum", unknown)
     return shapes.sum(where(isnan(a), 0, a), axis, keepdims=keepdims)
 
 
-def nanmean(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def nanmean(a: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """The mean of the entries that are not NaN.
 
     >>> print(mg.nanmean(Value([1, np.nan, 3])).data)
     2.0
     """
+    check_keywords("nanmean", unknown)
     total = nansum(a, axis, keepdims=keepdims)
     return total / shapes.sum(astype(~isnan(a), total.dtype), axis, keepdims=keepdims)
 
@@ -63,12 +65,15 @@ def ptp(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     return reductions.max(a, axis, keepdims=keepdims) - reductions.min(a, axis, keepdims=keepdims)
 
 
-def quantile(a: Tensor, q: Any, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def quantile(
+    a: Tensor, q: Any, axis: Axis = None, *, keepdims: bool = False, **unknown: Never
+) -> Tensor:
     """The number below which a share ``q`` of the entries lies, interpolated linearly.
 
     >>> mg.quantile(Value([0, 10]), [0.25, 0.5]).data
     array([2.5, 5. ])
     """
+    check_keywords("quantile", unknown)
     lines, shape = reductions.as_lines(a, axis, keepdims)
     if len(lines) == 0:
         raise ValueError("an empty sample has no quantiles")
@@ -92,12 +97,13 @@ def percentile(a: Tensor, q: Any, axis: Axis = None, *, keepdims: bool = False) 
     return quantile(a, np.divide(q, 100), axis, keepdims=keepdims)
 
 
-def median(a: Tensor, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+def median(a: Tensor, axis: Axis = None, *, keepdims: bool = False, **unknown: Never) -> Tensor:
     """The middle entry, or the mean of the middle two.
 
     >>> mg.grad(mg.median)(np.array([9, 1, 5]))
     array([0., 0., 1.])
     """
+    check_keywords("median", unknown)
     return quantile(a, 0.5, axis, keepdims=keepdims)
 
 

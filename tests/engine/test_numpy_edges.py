@@ -28,10 +28,8 @@ SHARED = [
 def test_parameters_have_numpys_names_and_defaults(theirs, ours):
     offered = inspect.signature(theirs).parameters
     for name, parameter in list(inspect.signature(ours).parameters.items())[1:]:
-        if parameter.kind is not parameter.VAR_POSITIONAL and name not in (
-            "optimize",
-            "constant_values",
-        ):
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if not is_variadic and name not in ("optimize", "constant_values"):
             assert offered[name].default in (parameter.default, np._NoValue)
 
 

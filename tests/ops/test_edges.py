@@ -240,6 +240,7 @@ def test_eigh_of_the_upper_triangle_is_numpys():
 
 def test_a_constant_of_whole_numbers_is_an_index():
     assert gradients(lambda v: v[mg.constant([0, 2])], [5, 6, 7])[0].tolist() == [1, 0, 1]
+    assert Value([5, 6, 7])[mg.constant([1, 0])].data.tolist() == [6, 5]
     assert mg.take(Value([5, 6]), mg.constant([1, 0])).data.tolist() == [6, 5]
 
 
@@ -273,6 +274,8 @@ def test_binary_cross_entropy_of_a_saturated_sigmoid_is_finite():
         (lambda x: x[mg.constant([True, False])], "mask or positions"),
         (lambda x: mg.binary_cross_entropy(x + 1, x), "with_logits"),
         (lambda x: mg.normal(x, 1, 3), r"\(2, 3\).*size \(3,\)"),
+        (lambda x: mg.softmax(x, dim=1), "axis= for dim="),
+        (lambda x: mg.sum(x, 1, keepdim=True), "keepdims= for keepdim="),
         (lambda x: mg.argmax(x, dim=1), "axis= for dim="),
         (lambda x: x @ x, r"matmul .*\(2, 3\) and \(2, 3\).*columns"),
         (lambda x: mg.matmul(x.data, [1, 2]), r"matmul .*\(2, 3\) and \(2,\)"),

@@ -1,14 +1,14 @@
 """The lengths of vectors, and the norms of matrices."""
 
 import math
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
 from minigrad.ops import piecewise, reductions, shapes
 from minigrad.ops.linalg.decompositions import svdvals
 from minigrad.ops.logic import gate, isnan, where
-from minigrad.ops.op import Kink, Operand, Tensor, op, unsupported
+from minigrad.ops.op import Kink, Operand, Tensor, check_keywords, op, unsupported
 from minigrad.ops.piecewise import corner, nonzero_or_one
 from minigrad.ops.reductions import is_within_range, magnitude
 from minigrad.ops.shapes import Axis, Shape, axes_of, kept
@@ -65,12 +65,15 @@ def _p_norm(x: Tensor, axis: Shape, p: float) -> Tensor:
     return ((sizes / unit) ** p).sum(axis=axis) ** (1 / p) * unit.squeeze(axis)
 
 
-def norm(x: Tensor, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Tensor:
+def norm(
+    x: Tensor, ord: Any = None, axis: Axis = None, keepdims: bool = False, **unknown: Never
+) -> Tensor:
     """The norm of a vector or a matrix, in any of NumPy's orders.
 
     >>> mg.grad(mg.linalg.norm)(np.array([3.0, 4.0])).round(3)
     array([0.6, 0.8])
     """
+    check_keywords("norm", unknown)
     x = shapes.floating(x)
     axes = axes_of(x, axis)
     if isinstance(ord, Operand):
