@@ -98,7 +98,7 @@ def test_the_zero_diagonal_of_a_table_of_distances_is_no_corner():
 def test_diagnose_explains_a_missing_curvature():
     x = Value([0, 0])
     slope = mg.gradients(linalg.norm(x) ** 2, x)
-    assert "derivative of corner gave NaN" in str(mg.diagnose(slope[0]))
+    assert "no second derivative at 0" in str(mg.diagnose(slope[0]))
 
 
 def test_curvatures_that_stay_finite():
