@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,89 +11,138 @@ import numpy as np
 from minigrad import trees
 from minigrad.compiler.backends.printer import Printer
 from minigrad.compiler.backends.tuning import TunedPrinter
-from minigrad.compiler.capture.results import packer, tensors_in
+from minigrad.compiler.capture.calls import mapped
+from minigrad.compiler.capture.guards import all_hold, on_values
+from minigrad.compiler.capture.replay import Call
+from minigrad.compiler.capture.results import Results
 from minigrad.compiler.capture.trace import Trace
 from minigrad.compiler.program.graph import Listing
-from minigrad.engine.graph import is_leaf, numbers_of
-from minigrad.engine.loans import replace_numbers
+from minigrad.engine.graph import numbers_of
 from minigrad.engine.shortcuts import silent
 from minigrad.engine.value import Value
+from minigrad.engine.watched import read_all, write_all
+
+FAILED: Any = object()
 
 
 class Program:
     """Its code takes arguments and captured state, and returns the output and the new state."""
 
     def __init__(self, trace: Trace, native: bool) -> None:
-        self.guards = trace.reach.guards
-        self._optimizer = trace.optimizer
-        self._trained = [p for p in trace.state if p.requires_grad]
-        self._frozen = [p for p in trace.state if not p.requires_grad and is_leaf(p)]
+        self.reach = trace.reach  # which keeps alive all whose id is in the call's signature
+        #: Whether the function would still trace to this program
+        self.holds = all_hold([*self.reach.guards.values(), on_values(self.reach.value_guards)])
+        self.is_checked = False
+        self.runs = 0
+        self._optimizer, self._native = trace.optimizer, native
         self._written = list(trace.written)
         self._generators = list(trace.generators)
+        self._has_values = any(type(x) is Value for x in trace.arguments)
+        self._results = Results(trace)
+        self.replays = self._results.replays
 
-        outputs = tensors_in(trace.output)
-        self._count, self._packed = len(outputs), packer(trace.output)
-        #: Whether the caller may want to differentiate a result by an argument.
-        self.needs_graph = _any_needs_grad(outputs) and _any_needs_grad(trees.leaves(trace.call))
-
-        self._state, self._listing = _pruned(trace, outputs)
-        printer = TunedPrinter(_fused(self._listing) if native else self._listing)
-        self._function = printer.function()
-        self._fixed = [*self._generators, *printer.extras.values()]
+        outputs = [trace.node_of(x) for x in (*self._results.computed, *trace.written.values())]
+        self._count = len(self._results.computed)
+        self._results.computed.clear()  # so as to let go of the trace
+        nodes = trace.graph.needed_for(outputs)
+        if not self.replays:  # which may read more
+            used = set(outputs).union(*(node.operands for node in nodes))
+            trace.state = {value: node for value, node in trace.state.items() if node in used}
+        self._state = list(trace.state)
+        self._listing = Listing(trace.name, trace.inputs(), nodes, outputs)
+        self._in_numpy = _function_of(self._listing)
 
     @functools.cached_property
     def readable(self) -> Printer:
         """The program as users read it, which is printed only if they ask."""
         return Printer(self._listing)
 
-    def holds(self) -> bool:
-        """Whether the function would still trace to this program."""
-        for p in self._trained:
-            if not p.requires_grad:
-                return False
-        for p in self._frozen:
-            if p.requires_grad:
-                return False
-        return self.guards.hold()
+    @functools.cached_property
+    def code(self) -> tuple[Callable[..., Any], list[Any]]:
+        """The function that runs, and its last arguments. Native code is made only when needed."""
+        function, extras = self._in_numpy
+        if self._native:
+            from minigrad.compiler.backends.native.fusing import fused  # an optional extra
 
-    def _gather(self, data: list[Any]) -> list[Any]:
+            function, extras = _function_of(fused(self._listing))
+        return function, [*self._generators, *extras]
+
+    def _numbers(self, traced: list[Any]) -> list[Any]:
+        numbers = list(map(numbers_of, traced)) if self._has_values else traced.copy()
         if self._optimizer is not None:
-            data.append(float(self._optimizer.lr))
-        for value in self._state:
-            data.append(numbers_of(value))
-        return data
+            numbers.append(float(self._optimizer.lr))
+        return numbers + read_all(self._state)
 
-    def inputs(self, data: list[Any]) -> dict[str, Any]:
+    def _call(self, traced: list[Any], numbers: list[Any]) -> Call:
+        """What it takes to repeat a call, though the user may write into their arrays."""
+        kept = [x.copy() if type(x) is np.ndarray else numbers_of(x) for x in traced]
+        return Call(kept + numbers[len(traced) :], self._draws())
+
+    def _draws(self) -> list[tuple[Any, Any]]:
+        return [(generator, generator.bit_generator.state) for generator in self._generators]
+
+    def inputs(self, traced: list[Any]) -> dict[str, Any]:
         """The arguments of the readable function, by name."""
-        values = [np.array(x) if type(x) is np.ndarray else x for x in self._gather(data)]
+        values = [np.array(x) if type(x) is np.ndarray else x for x in self._numbers(traced)]
         named = dict(zip(self.readable.parameters, values + self._generators, strict=True))
         return named | self.readable.extras
 
-    def run(self, data: list[Any]) -> Any:
-        results = silent().run(self._function, *self._gather(data), *self._fixed)
-        i = self._count
-        for target in self._written:
-            replace_numbers(target, results[i])
-            i += 1
-        return self._packed(results)
+    def run(self, traced: list[Any]) -> Any:
+        """What the function would return. If the code raises, nothing has changed: `FAILED`."""
+        self.runs += 1
+        function, fixed = self.code
+        numbers = self._numbers(traced)
+        call = self._call(traced, numbers) if self.replays else None
+        draws = self._draws() if self._generators else ()
+        try:
+            results = silent().run(function, *numbers, *fixed)
+        except Exception:  # the function itself may catch it, or else will say it better
+            for generator, state in draws:
+                generator.bit_generator.state = state
+            return FAILED
+        write_all(self._written, results[self._count :])
+        return self._results.pack(results, traced, call)
+
+    def check(self, traced: list[Any], eager: Callable[[], Any]) -> tuple[Any, bool]:
+        """The result of the eager call, and whether this program would have done the same."""
+        function, extras = self._in_numpy
+        call = self._call(traced, self._numbers(traced))
+        generators = call.generators()
+        try:
+            results = silent().run(function, *call.numbers, *generators, *extras)
+        except Exception:
+            return eager(), False
+        ours = self._results.pack(results, traced, call), results[self._count :]
+        result = eager()
+        states = [repr(rng.bit_generator.state) for rng in (*generators, *self._generators)]
+        if (
+            states[: len(generators)] != states[len(generators) :]
+        ):  # another thread drew too, so try again
+            return result, True
+        self.is_checked = _agree(ours, (result, read_all(self._written)))
+        return result, self.is_checked
 
 
-def _any_needs_grad(items: list[Any]) -> bool:
-    return any(isinstance(x, Value) and x.requires_grad for x in items)
+def _function_of(listing: Listing) -> tuple[Callable[..., Any], list[Any]]:
+    printer = TunedPrinter(listing)
+    return printer.function(), list(printer.extras.values())
 
 
-def _pruned(trace: Trace, outputs: list[Any]) -> tuple[list[Value], Listing]:
-    """The captured Values and the ops that the outputs and the new state depend on."""
-    results = [trace.node_of(x) for x in (*outputs, *trace.written.values())]
-    nodes = trace.graph.needed_for(results)
-    used = set(results).union(*(node.operands for node in nodes))
-    state = {value: node for value, node in trace.state.items() if node in used}
-    inputs = [*trace.arguments, *state.values(), *trace.generators.values()]
-    name = "compiled" if trace.name == "<lambda>" else trace.name
-    return list(state), Listing(name, inputs, nodes, results)
+def _agree(ours: Any, theirs: Any) -> bool:
+    """Whether two results have one form, and the same numbers to within rounding."""
+    forms = [mapped(lambda *_: None, result) for result in (ours, theirs)]
+    return forms[0] == forms[1] and all(map(_are_close, trees.leaves(ours), trees.leaves(theirs)))
 
 
-def _fused(listing: Listing) -> Listing:
-    from minigrad.compiler.backends.native.fusing import fused  # only now is Numba needed
-
-    return fused(listing)
+@np.errstate(all="ignore")
+def _are_close(a: Any, b: Any) -> bool:
+    if type(a) is not type(b) or (type(a) is Value and a.requires_grad != b.requires_grad):
+        return False
+    a, b = np.asarray(numbers_of(a)), np.asarray(numbers_of(b))
+    if a.shape != b.shape or a.dtype != b.dtype:
+        return False
+    if a.dtype.kind not in "fc":
+        return bool(np.array_equal(a, b))
+    tolerance = np.finfo(a.dtype).eps ** 0.4
+    scale = np.abs(b[np.isfinite(b)]).max(initial=tolerance)
+    return bool(np.allclose(a, b, rtol=0, atol=tolerance * scale, equal_nan=True))

@@ -1,30 +1,48 @@
-"""`jit`: a function that keeps one compiled program for each kind of call."""
+"""`jit`: a function that keeps one program for each kind of call, and else runs eagerly."""
 
 from __future__ import annotations
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
 from numpy import ndarray
 
-from minigrad.compiler.capture.calls import kind_of
-from minigrad.compiler.capture.trace import Trace
-from minigrad.compiler.compiled_call import Program
-from minigrad.engine.collector import collector_paused
+from minigrad.compiler.capture.calls import repeats_in, signature_of
+from minigrad.compiler.capture.errors import NotCompilable
+from minigrad.compiler.capture.reach import Wrapper
+from minigrad.compiler.capture.step import eager_step
+from minigrad.compiler.capture.trace import Trace, reach_of
+from minigrad.compiler.compiled_call import FAILED, Program
 from minigrad.engine.no_grad import is_recording
 from minigrad.engine.tracer import tracer
+from minigrad.engine.updates import differentiating
+from minigrad.engine.value import Value
 
 MOST_PROGRAMS = 32  # beyond this, the oldest is dropped
+FREE_TRACES = 16  # any more must be earned
+RUNS_PER_TRACE = 50  # so many compiled calls save about the time of one trace
+
+_UNSETTLED = (
+    "it would be traced again and again, since {} keeps changing. Pass what changes as an argument:"
+    " an array, a Value, a float, or an index as np.int64(i)."
+)
+_DIFFERENTIATED = (
+    "a gradient passes back through its result, which takes a graph. To compile the backward pass "
+    "too, pass optimizer= to jit, or compile mg.grad(f)."
+)
+_DISAGREES = "its compiled code gave another result than it did itself, so that code is not used."
 
 
 def jit(fn: Callable[..., Any], *, optimizer: Any = None, native: bool = False) -> Compiled:
     """Compile a function of arrays and Values into plain NumPy, which ``.source`` shows.
 
+    A call returns what ``fn`` returns. What cannot be compiled runs eagerly, with one warning.
     With an ``optimizer``, ``fn`` returns a loss, and each call is a whole training step: forward,
-    backward and update. ``native=True`` runs it as fused loops, through Numba.
+    backward and update. ``native=True`` runs it as fused loops, through LLVM.
 
     >>> slope = mg.jit(mg.grad(lambda x: mg.sin(x) * x))
     >>> print(slope(0.0))
@@ -35,33 +53,57 @@ def jit(fn: Callable[..., Any], *, optimizer: Any = None, native: bool = False) 
     """
     if not callable(fn):
         raise TypeError(f"jit compiles a function, not {type(fn).__name__}")
-    if native:
-        import minigrad.compiler.backends.native  # noqa: F401  (says at once if Numba is missing)
     return Compiled(fn, optimizer, native)
 
 
-class Compiled:
-    def __init__(self, function: Callable[..., Any], optimizer: Any, native: bool) -> None:
+class Compiled(Wrapper):
+    """``eager`` is what runs when no program does: by default the function, or a step on it."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        optimizer: Any,
+        native: bool,
+        eager: Callable[..., Any] | None = None,
+        warns: bool = True,
+    ) -> None:
+        if native:
+            import minigrad.compiler.backends.native  # noqa: F401  (fails now if not installed)
         functools.update_wrapper(self, function, updated=())
         self._function, self._optimizer, self._native = function, optimizer, native
-        self._programs: dict[Any, list[Program]] = {}
+        self._programs: dict[Any, list[Program]] = {}  # by signature, the newest first
         self._by_age: list[tuple[Any, Program]] = []
-        self._latest: Program | None = None
+        self._refusals: dict[Any, str] = {}  # by signature
+        self._captured: set[Value] = set()
+        self._latest: Program | str | None = (
+            None  # the program of the last call, or why it had none
+        )
+        self._traces = self._misses = self._earlier_runs = 0
+        self._warns = warns
+        if eager is None and optimizer is not None:
+            eager = functools.partial(eager_step, function, optimizer)
+        self._eager = eager or function
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        if tracer.get() is not None:  # become part of the program that is being traced
-            if self._optimizer is not None:
-                raise TypeError("a compiled training step cannot be called by a compiled function")
-            return self._function(*args, **keywords)
-        data: list[Any] = []
-        program = self._program(args, keywords, is_recording(), data)
-        return self._function(*args, **keywords) if program.needs_graph else program.run(data)
+        if tracer.get() is not None or differentiating.get():  # that transform must see each op
+            return self._eager(*args, **keywords)
+        signature, traced = self._signature(args, keywords)
+        for program in self._programs.get(signature, ()):
+            if program.holds():
+                if program.is_checked and not (program.replays and _is_differentiated(program)):
+                    self._latest = program
+                    result = program.run(traced)
+                    return self._eager(*args, **keywords) if result is FAILED else result
+                break
+        return self._without_program(args, keywords)
 
     @property
     def source(self) -> str:
         """The latest call's program: a NumPy module that runs by itself."""
         if self._latest is None:
             raise ValueError("there is no source yet: call the compiled function once")
+        if isinstance(self._latest, str):
+            raise TypeError(self._message(self._latest))
         return str(self._latest.readable)
 
     def inputs(self, *args: Any, **keywords: Any) -> dict[str, Any]:
@@ -71,8 +113,10 @@ class Compiled:
         >>> mg.jit(lambda x: w * x).inputs(3.0)
         {'x': 3.0, 'w': np.float64(2.0)}
         """
-        data: list[Any] = []
-        return self._program(args, keywords, is_recording(), data).inputs(data)
+        self._latest = program = self._program_for(args, keywords)
+        if isinstance(program, str):
+            raise TypeError(self._message(program))
+        return program.inputs(self._signature(args, keywords)[1])
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -84,60 +128,96 @@ class Compiled:
             return name
         return Compiled, (self._function, self._optimizer, self._native)
 
-    def _program(self, args: Any, keywords: Any, recording: bool, data: list[Any]) -> Program:
-        """The program for a call. The numbers of its traced arguments are put in ``data``."""
-        key: Any = recording
+    def _signature(self, args: Any, keywords: Any) -> tuple[Any, list[Any]]:
+        """All that a program may assume about a call; and the arguments that it reads afresh."""
+        signature: Any = is_recording()
+        traced: list[Any] = []
+        are_arrays = not keywords
         for x in args:
-            if type(x) is ndarray:  # by far the most common
-                data.append(x)
-                key = key, x.shape, x.dtype
+            if type(x) is ndarray and x.dtype.kind in "fiub":  # by far the most common
+                traced.append(x)
+                signature = signature, x.shape, x.dtype
             else:
-                key = key, kind_of(x, self._optimizer, data)
+                signature = signature, signature_of(x, self._captured, traced)
+                are_arrays = False
         if keywords:
-            key = key, kind_of(keywords, self._optimizer, data)
-        for program in self._programs.get(key, ()):
-            if program.holds():
-                break
+            signature = signature, "keywords", signature_of(keywords, self._captured, traced)
+        return (signature if are_arrays else (signature, repeats_in(traced))), traced
+
+    def _without_program(self, args: Any, keywords: Any) -> Any:
+        """A call that has no checked program. It runs eagerly, and prepares one if it can."""
+        traces = self._traces
+        self._latest = found = self._program_for(args, keywords)
+        signature, traced = self._signature(args, keywords)
+        eager = functools.partial(self._eager, *args, **keywords)
+        if not isinstance(found, str):
+            result, agrees = found.check(traced, eager)
+            if not agrees:
+                self._keep([entry for entry in self._by_age if entry[1] is not found])
+                self._latest = self._refusals[signature] = _DISAGREES
         else:
-            program = self._compile(key, (args, keywords))
-        self._latest = program
+            result = eager()  # if this raises, the user needs to hear of nothing else
+            if self._traces > traces:  # it may only have set something up, such as a cache
+                self._latest = self._program_for(args, keywords)
+                if isinstance(self._latest, str):
+                    self._latest = self._refusals[signature] = found
+        if isinstance(self._latest, str) and self._warns:
+            self._warns = False
+            warnings.warn(self._message(self._latest), stacklevel=3)
+        return result
+
+    def _message(self, reason: str) -> str:
+        name = getattr(self, "__name__", type(self._function).__name__)
+        return f"jit runs {name} eagerly: {reason}"
+
+    def _program_for(self, args: Any, keywords: Any) -> Program | str:
+        """A program for the call, or the reason why there is none."""
+        signature, _ = self._signature(args, keywords)
+        programs = self._programs.get(signature, [])
+        for program in programs:
+            if program.holds():
+                return _DIFFERENTIATED if _is_differentiated(program) else program
+        if signature in self._refusals:
+            return self._refusals[signature]
+        self._misses += 1
+        if not self._may_trace():
+            return self._give_up(programs)
+        self._traces += 1
+        try:
+            reach = reach_of(self._function, self._optimizer, args, keywords)
+            self._captured = self._captured | reach.values.keys()
+            trace = Trace(self._function, self._optimizer, (args, keywords), reach, self._captured)
+            program = Program(trace, self._native)
+        except NotCompilable as refusal:
+            return str(refusal)
+        if not self._by_age:  # any later program may never be used again
+            _ = program.code
+        self._keep([*self._by_age, (self._signature(args, keywords)[0], program)][-MOST_PROGRAMS:])
         return program
 
-    @collector_paused()
-    def _compile(self, key: Any, call: Any) -> Program:
-        first, changed = self._trace(call)
-        was_set_up = changed or first.drawn_from  # a single draw may also be another thread's
-        if not (was_set_up or first.reach.guards.note):
-            return self._keep(key, Program(first, self._native))
-        # It may only have set something up. Then the first trace serves once, and the next stays.
-        second, changed = self._trace(call)
-        if second.drawn_from:
-            raise TypeError(
-                f"the function draws from {second.drawn_from}, and compiled it would repeat that "
-                "draw for ever. Pass the random numbers as an argument. If it is another thread "
-                "that draws, give that thread a generator of its own."
-            )
-        once, again = Program(first, native=False), Program(second, self._native)
-        if not (changed or was_set_up) and str(once.readable) != str(again.readable):
-            changed = second.reach.guards.note  # it reads its own notes
-        if changed:
-            raise TypeError(
-                f"the function changes {changed} each time it runs, which compiled code would not "
-                "do. Pass it as an argument, and return the new value."
-            )
-        self._keep(key, again)
-        return once
+    def _may_trace(self) -> bool:
+        """Tracing must pay. Still we try ever more rarely, as the calls may settle down."""
+        runs = self._earlier_runs + sum(program.runs for _, program in self._by_age)
+        return self._traces < FREE_TRACES + runs // RUNS_PER_TRACE + self._misses.bit_length()
 
-    def _trace(self, call: Any) -> tuple[Trace, str | None]:
-        """A trace, and the name of a variable that the function changed, if there is one."""
-        trace = Trace(self._function, self._optimizer, call)
-        others = [program.guards for _, program in self._by_age]
-        return trace, trace.reach.guards.settle(trace.state, others)
+    def _give_up(self, programs: list[Program]) -> str:
+        """Drop the programs that nothing has come back to, and say what keeps changing."""
+        if isinstance(self._latest, str):
+            return self._latest
+        guards = (guard for program in programs for guard in program.reach.guards.values())
+        cause = next((guard.name for guard in guards if not guard.holds()), "an argument")
+        self._keep([entry for entry in self._by_age if entry[1].runs])
+        return _UNSETTLED.format(cause)
 
-    def _keep(self, key: Any, program: Program) -> Program:
-        self._by_age = [*self._by_age, (key, program)][-MOST_PROGRAMS:]
+    def _keep(self, entries: list[tuple[Any, Program]]) -> None:
+        kept = {program for _, program in entries}
+        self._earlier_runs += sum(p.runs for _, p in self._by_age if p not in kept)
         programs: dict[Any, list[Program]] = {}
-        for its_key, kept in reversed(self._by_age):
-            programs.setdefault(its_key, []).append(kept)
-        self._programs = programs  # in one step, as another thread may be reading
-        return program
+        for signature, program in reversed(entries):
+            programs.setdefault(signature, []).append(program)
+        self._by_age, self._programs = entries, programs  # another thread may be reading
+        self._captured = {value for program in kept for value in program.reach.values}
+
+
+def _is_differentiated(program: Program) -> bool:
+    return any(replay.was_used for replay in program.replays)

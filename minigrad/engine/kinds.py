@@ -8,6 +8,7 @@ from enum import Enum
 
 from minigrad.engine.notes import Node, add_note, drop_note
 from minigrad.engine.views import View, view_of
+from minigrad.engine.watched import note_change
 from minigrad.ops.shapes import stop_gradient
 
 
@@ -58,6 +59,7 @@ def set_requires_grad(value: Node, wanted: bool) -> None:
         drop_note(value, "kind")
         drop_note(value, "view")
     value._requires_grad = bool(wanted)
+    note_change()
 
 
 def release_inputs(result: Node) -> None:

@@ -19,7 +19,7 @@ from minigrad.training.history import History
 from minigrad.training.mistakes import checked_loss
 from minigrad.training.objective import Average, mean_loss, objective_of
 from minigrad.training.progress import Progress
-from minigrad.training.steps import Objective, all_ours, steps_for
+from minigrad.training.steps import Objective, eager_step, steps_for
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Loop:
         objective = objective_of(self.model, self.loss)
         self.steps = self._steps_for(objective)
         checked = partial(checked_loss, self.model, self.loss, self.optimizer)
-        self.first_step: Objective | None = steps_for([1], 1, checked, self.optimizer, False)[0]
+        self.first_step: Objective | None = eager_step(checked, self.optimizer)
         self.average = Average(self.loss)
         self.scorer = self.measure or partial(
             mean_loss, objective, self.average, self.batch_size, self.shuffle
@@ -70,8 +70,8 @@ class Loop:
 
     def _steps_for(self, objective: Objective) -> list[Objective]:
         sizes = [cut.stop - cut.start for cut in self.cuts]
-        may_compile = self.callback is None and all_ours(self.model, self.loss, self.optimizer)
-        return steps_for(sizes, self.epochs, objective, self.optimizer, may_compile)
+        may_compile = self.callback is None
+        return steps_for(sizes, self.epochs, objective, self.optimizer, may_compile, self.native)
 
     def run(self) -> History:
         try:

@@ -200,9 +200,10 @@ def test_a_primitive_keeps_the_arrays_inside_its_settings():
 
 def test_a_rule_that_cannot_be_traced_fails_loudly_at_second_order():
     assert mg.grad(opaque_sin)(0.0) == 1
-    for f in mg.grad(mg.grad(opaque_sin)), mg.jit(mg.grad(opaque_sin)):
-        with pytest.raises(TypeError, match="opaque_sin cannot be traced"):
-            f(0.0)
+    with pytest.raises(TypeError, match="opaque_sin cannot be traced"):
+        mg.grad(mg.grad(opaque_sin))(0.0)
+    with pytest.warns(UserWarning, match="opaque_sin cannot be traced"):
+        assert mg.jit(mg.grad(opaque_sin))(0.0) == 1
 
 
 def test_a_primitive_cannot_corrupt_the_graph():

@@ -1,4 +1,4 @@
-"""A compiled function gives the eager answer, or refuses clearly."""
+"""A compiled function gives the eager answer, from its program or else by running eagerly."""
 
 import ast
 import types
@@ -6,15 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from compiling import assert_same, check_samples
+from compiling import assert_runs_eagerly, assert_same, check_samples, warmed
 from numpy.testing import assert_allclose, assert_array_equal
 from random_graphs import inputs_for, random_program
 from samples import SAMPLES
 
 import minigrad as mg
 from minigrad import Value, nn, optim, trees
-from minigrad.compiler.function import MOST_PROGRAMS
+from minigrad.compiler.function import FREE_TRACES, MOST_PROGRAMS
+from minigrad.engine.graph import stored_grad
 
+pytestmark = pytest.mark.filterwarnings("error:jit runs")
 both_back_ends = pytest.mark.parametrize("native", [False, True], ids=["numpy", "native"])
 RNG = np.random.default_rng(0)
 X, Y, LABELS = RNG.normal(size=(10, 3)), RNG.normal(size=(10, 2)), RNG.integers(2, size=10)
@@ -60,13 +62,7 @@ def train(make_model, make_optimizer, loss, targets, how):
     model = make_model()
     optimizer = make_optimizer(model.parameters())
 
-    def step(x, y):
-        optimizer.zero_grad()
-        result = loss(model(x), y)
-        result.backward()
-        optimizer.step()
-        return result
-
+    step = eager_step(lambda x, y: loss(model(x), y), optimizer)
     if how != "eager":
         step = mg.jit(lambda x, y: loss(model(x), y), optimizer=optimizer, native=how == "native")
     losses = []
@@ -113,7 +109,7 @@ def test_large_arrays_are_reused_without_harm():
 
     x = RNG.normal(size=(200, 200))
     before, compiled = x.copy(), mg.jit(f)
-    assert_same(compiled(x), f(before))
+    assert_same(warmed(compiled, x), f(before))
     assert_array_equal(x, before)
 
 
@@ -131,8 +127,8 @@ def test_the_source_of_a_model_names_its_layers_and_its_loss():
     model = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 2))
     step = mg.jit(lambda x: model(x).sum(), optimizer=optim.Adam(model.parameters()))
     step(X)
-    assert "layer1_out = np.tanh(layer0_out)" in step.source
-    assert "loss = layer2_out.sum(axis=(0, 1))" in step.source
+    assert "tanh1 = np.tanh(linear0)" in step.source
+    assert "loss = linear2.sum(axis=(0, 1))" in step.source
     assert "float(" not in step.source
 
 
@@ -152,12 +148,11 @@ def test_pythons_and_numpys_numbers_as_arguments():
 
 
 @both_back_ends
-def test_a_primitive_whose_shape_changes_is_refused(native):
+def test_a_primitive_whose_shape_changes(native):
     positives = mg.primitive(lambda g, out, x: g)(lambda x: x[x > 0])
     compiled = mg.jit(lambda x: (positives(x) * 2).mean(), native=native)
     assert compiled(np.array([1.0, 2.0, -1.0])) == 3
-    with pytest.raises(TypeError, match="shape of its result"):
-        compiled(np.array([1.0, -2.0, -1.0]))
+    assert compiled(np.array([1.0, -2.0, -1.0])) == 2
 
 
 def test_dead_repeated_and_constant_work_is_dropped_and_names_are_kept():
@@ -181,22 +176,27 @@ def test_dead_repeated_and_constant_work_is_dropped_and_names_are_kept():
 def test_labels_never_become_code(label):
     w, v = Value(2.0, label), Value(3.0, label)
     compiled = mg.jit(lambda x: (mg.exp(w * x).named(label) * v).named("fi"))
-    assert compiled(0.0).data == 3
+    assert warmed(compiled, 0.0).data == 3
     calls = [n for n in ast.walk(ast.parse(compiled.source)) if isinstance(n, ast.Call)]
     assert {ast.unparse(call.func) for call in calls} == {"np.errstate", "np.exp"}
 
 
 def test_each_kind_of_call_is_traced_once_and_the_cache_is_bounded():
-    traces = []
-    compiled = mg.jit(lambda x, n=1: traces.append(n) or x.mean() * n)
+    compiled = mg.jit(lambda x, n=1: x.mean() * n)
     for _ in range(3):
         assert compiled(np.ones(4)) == compiled(np.ones(2)) == 1
         assert compiled(np.ones(2, np.float32), n=2).dtype == np.float32
-    assert len(traces) == 3
-    for n in range(MOST_PROGRAMS):
-        assert compiled(np.ones(1), n) == n
-    compiled(np.ones(4))
-    assert len(traces) == 4 + MOST_PROGRAMS
+    assert compiled._traces == 3
+    for n in range(MOST_PROGRAMS + 5):
+        assert {compiled(np.ones(1), n) for _ in range(60)} == {n}
+    assert len(compiled._by_age) == MOST_PROGRAMS
+
+
+def test_calls_that_never_repeat_stop_being_traced():
+    compiled = mg.jit(lambda x, n: x * n)
+    with pytest.warns(UserWarning, match="an argument keeps changing"):
+        assert [compiled(2.0, n) for n in range(300)] == list(range(0, 600, 2))
+    assert compiled._traces < FREE_TRACES + 10
 
 
 def test_train_and_eval_mode_and_dropouts_draws():
@@ -289,6 +289,7 @@ def test_results_alias_nothing_and_recorded_graphs_survive(native):
     step = mg.jit(lambda x: ((w * x).sum(), x.T, w * 2), optimizer=optim.SGD([w], 1), native=native)
     earlier, x = (w * w).sum(), np.arange(6.0)[::2]
     x.flags.writeable = False
+    step(0 * x)
     _, same, doubled = step(x)
     step(x)
     assert not np.shares_memory(same, x)
@@ -311,37 +312,139 @@ def test_results_alias_nothing_and_recorded_graphs_survive(native):
     ],
 )
 def test_looking_at_traced_numbers_points_to_where(f):
-    with pytest.raises(TypeError, match=r"mg\.where"):
-        mg.jit(f)(np.ones(2))
+    compiled, x = mg.jit(f), np.array([1.0, 0.5])
+    assert_same(assert_runs_eagerly(compiled, r"mg\.where", x), f(x))
+    assert_same(compiled(x - 0.75), f(x - 0.75))
 
 
-def test_what_compiled_code_would_not_repeat_is_refused():
-    w, h, rng = Value(1.0), mg.constant(0.0), np.random.default_rng(0)
-    stale = w * 2
-
-    def recurrent(x):
-        nonlocal h
-        h = h + x
-        return h
-
-    for f, options, message in [
-        (lambda x: (w * x).backward(), {}, "optimizer="),
-        (lambda x: x + rng.normal(), {}, "draws from rng"),
-        (lambda x: x + np.random.rand(), {}, r"draws from np\.random"),
-        (recurrent, {}, "changes h"),
-        (lambda x: stale * x, {"optimizer": optim.SGD([w])}, "stale"),
-    ]:
-        with pytest.raises(TypeError, match=message):
-            mg.jit(f, **options)(1.0)
-    assert w.data == 1
+def test_python_numbers_keep_pythons_arithmetic_and_ufuncs_numpys():
+    for f, k in [(lambda k: np.power(k, 0.5), -1.0), (lambda k: np.divide(1.0, k), 0.0)]:
+        compiled = mg.jit(f)
+        compiled(4.0)
+        with np.errstate(all="ignore"):
+            assert_same(compiled(k), f(k))
+    inverse = mg.jit(lambda k: abs(-1 / k))
+    assert_same(warmed(inverse, 4.0), 0.25)
+    with pytest.raises(ZeroDivisionError):
+        inverse(0.0)
 
 
-def test_a_compiled_function_never_loses_a_gradient_silently():
+def test_an_error_that_the_function_catches():
+    def f(a):
+        try:
+            return mg.linalg.cholesky(mg.dropout(a, 1e-9, rng=rng))
+        except np.linalg.LinAlgError:
+            return a
+
+    rng, twin = np.random.default_rng(0), np.random.default_rng(0)
+    compiled = mg.jit(f)
+    warmed(compiled, np.eye(2))
+    assert_array_equal(compiled(-np.eye(2)), -np.eye(2))
+    twin.random(12, np.float32)
+    assert rng.random() == twin.random()
+    assert_runs_eagerly(mg.jit(f), "cholesky raised", -np.eye(2))
+
+
+def test_a_program_that_disagrees_with_the_function_is_not_used(monkeypatch):
+    monkeypatch.setattr("minigrad.compiler.capture.results._scalar_if_0d", lambda x: x + 1)
+    compiled = mg.jit(lambda x: x * 2)
+    assert_array_equal(assert_runs_eagerly(compiled, "another result", X), X * 2)
+    assert_array_equal(compiled(X), X * 2)
+
+
+def two_results(model, x):
+    hidden = model[0](x)
+    return {"loss": (model[1:](hidden) ** 2).mean() + hidden.sum(), "hidden": hidden}
+
+
+@pytest.mark.parametrize("wrap", [np.array, Value], ids=["array", "Value"])
+def test_backward_passes_through_a_compiled_result(wrap):
+    def gradients(compile):
+        model = nn.Sequential(
+            nn.Linear(3, 4, rng=0), nn.Dropout(0.3, rng=1), nn.Linear(4, 1, rng=2)
+        )
+        model[0].unused = Value(1.0)
+        f, x = compile(lambda x: two_results(model, x)), wrap(X)
+        f(x)
+        result = f(x)
+        model[0].weight.data += 1  # the pass uses the numbers of the call
+        result["loss"].backward()
+        assert stored_grad(model[0].unused) is None
+        values = [*model.parameters(), result["hidden"], *([x] if wrap is Value else [])]
+        return f, [value.grad for value in values]
+
+    compiled, got = gradients(mg.jit)
+    assert_same(got, gradients(lambda f: f)[1])
+    assert_runs_eagerly(compiled, "optimizer=", wrap(X))
+
+
+def test_higher_derivatives_of_a_compiled_result():
+    w = Value(2.0)
+    y = warmed(mg.jit(lambda x: w**3 * x), 5.0)
+    slope = mg.gradients(y, w)
+    assert (y.item(), slope.item(), mg.gradients(slope, w).item()) == (40, 60, 60)
+
+
+def test_jit_and_other_transforms_nest():
     w = Value(2.0)
     compiled = mg.jit(lambda x: w * x * x)
-    assert mg.grad(compiled)(3.0) == mg.jit(mg.grad(compiled))(3.0) == 12
-    with pytest.raises(TypeError, match="optimizer="):
-        (compiled(3.0) + w).backward()
+    assert mg.grad(compiled)(3.0).item() == warmed(mg.jit(mg.grad(compiled)), 3.0).item() == 12
+    assert_same(mg.vmap(compiled)(X), w * X * X)
+    by_row = mg.vmap(mg.grad(lambda x: mg.tanh(w * x).sum()))
+    assert_same(warmed(mg.jit(by_row), X), by_row(X))
+
+
+@pytest.mark.parametrize("slope_by", ["gradients", "grad"])
+def test_a_physics_informed_loss(slope_by):
+    def trained(compile):
+        net = nn.MLP(1, [5, 1], activation="tanh", rng=0)
+        optimizer = optim.Adam(net.parameters(), 0.01)
+
+        def loss(t):
+            t = Value(t)
+            u = net(t)
+            if slope_by == "grad":
+                return ((mg.grad(lambda t: net(t).sum())(t) + u) ** 2).mean()
+            return ((mg.gradients(u.sum(), t) + u) ** 2).mean()
+
+        step = mg.jit(loss, optimizer=optimizer) if compile else eager_step(loss, optimizer)
+        return [step(X[:, i : i + 1]).item() for i in range(3)], net.state_dict()
+
+    assert_same(trained(True), trained(False))
+
+
+def eager_step(loss, optimizer):
+    def step(*args):
+        optimizer.zero_grad()
+        result = loss(*args)
+        result.backward()
+        optimizer.step()
+        return result
+
+    return step
+
+
+def test_an_update_by_hand():
+    def descend(p, x):
+        slope = mg.gradients((p * x) ** 2, p)
+        with mg.no_grad():
+            p -= 0.25 * slope
+        return p
+
+    w, given = Value(8.0), Value(8.0)
+    assert warmed(mg.jit(lambda x: descend(w, x)), 1.0) is w
+    compiled = mg.jit(descend)
+    assert_runs_eagerly(compiled, "updates a Value that it was given", given, 1.0)
+    compiled(given, 1.0)
+    assert w.data == given.data == 2
+
+
+def test_an_argument_that_is_also_captured_or_passed_twice():
+    w = Value(3.0)
+    slope = mg.jit(lambda a, b: mg.gradients(a * b * w, a))
+    a, b = Value(2.0), Value(5.0)
+    for args, expected in [((a, b), 15), ((a, a), 12), ((w, b), 30), ((b, a), 6)]:
+        assert warmed(slope, *args).item() == expected
 
 
 @both_back_ends

@@ -176,12 +176,12 @@ def test_a_compiled_step_trains_as_the_eager_one():
         eager(*batch).backward()
         optimizer.step()
         step(*batch)
+    for name, expected in eager.state_dict().items():
+        assert_allclose(compiled.state_dict()[name], expected, atol=1e-10, err_msg=name)
     with pytest.raises(ValueError, match="class labels"):
         step(*batch[:2], batch[2] - 3)
     with pytest.raises(ValueError, match="embedding indices"):
         step(batch[0], batch[1] - 5, batch[2])
-    for name, expected in eager.state_dict().items():
-        assert_allclose(compiled.state_dict()[name], expected, atol=1e-10, err_msg=name)
 
 
 def blank(*shape):

@@ -173,7 +173,7 @@ def test_bad_settings_are_named(make, message):
         make()
 
 
-def test_a_schedule_cannot_be_stepped_in_compiled_code_where_it_would_run_once():
+def test_a_schedule_that_a_compiled_function_steps_moves_at_each_call():
     w = Value(1.0)
     schedule = optim.StepLR(optim.SGD([w], 1), 1)
 
@@ -181,9 +181,11 @@ def test_a_schedule_cannot_be_stepped_in_compiled_code_where_it_would_run_once()
         schedule.step()
         return w * x
 
-    with pytest.raises(TypeError, match="schedule"):
-        mg.jit(loss, optimizer=schedule.optimizer)(1.0)
-    assert schedule.optimizer.lr == 1
+    step = mg.jit(loss, optimizer=schedule.optimizer)
+    with pytest.warns(UserWarning, match="schedule"):
+        step(1.0)
+    step(1.0)
+    assert schedule.optimizer.lr == pytest.approx(0.01)
 
 
 def sgd(lr=1):

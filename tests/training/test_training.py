@@ -42,12 +42,12 @@ def assert_state(model, expected):
 
 @pytest.fixture
 def compiled(monkeypatch):
-    """Has `fit` compile even short runs, and lists the functions that it compiled."""
+    """Has `fit` compile even short runs, and lists the programs that it made."""
     from minigrad.compiler import function
 
-    made, jit = [], function.jit
+    made, program = [], function.Program
     monkeypatch.setattr(steps, "WORTH_COMPILING", 1)
-    monkeypatch.setattr(function, "jit", lambda f, **k: made.append(f) or jit(f, **k))
+    monkeypatch.setattr(function, "Program", lambda *args: made.append(1) or program(*args))
     return made
 
 
@@ -190,7 +190,7 @@ def test_a_compiled_run_is_the_eager_run(compiled, dtype):
         options |= {"schedule": schedule, "validation": (X, classes)}
         history = mg.fit(model, X, classes, loss=nn.CrossEntropyLoss(), **options)
         runs.append(history + history.validation)
-    assert len(compiled) == 1
+    assert compiled
     assert_allclose(*runs, rtol=100 * np.finfo(dtype).eps)
 
 
@@ -202,7 +202,7 @@ class OwnOptimizer(optim.SGD):
     pass
 
 
-def test_code_of_your_own_is_never_compiled(compiled):
+def test_code_of_your_own_is_compiled_too(compiled):
     patched = nn.Linear(3, 1)
     patched.forward = lambda x: nn.Linear.forward(patched, x)
     for model in (
@@ -211,13 +211,11 @@ def test_code_of_your_own_is_never_compiled(compiled):
         nn.Sequential(nn.Linear(3, 1), lambda x: x),
         nn.MLP(3, [2, 1], activation=lambda x: x),
     ):
-        mg.fit(model, X, y, epochs=1)
+        mg.fit(model, X, y, epochs=2, batch_size=len(X))
     model = nn.Sequential(nn.Linear(3, 1), mg.tanh)
-    mg.fit(model, X, y, epochs=1, loss=lambda o, t: mg.mse_loss(o, t))
-    mg.fit(model, X, y, epochs=1, optimizer=OwnOptimizer(model.parameters()))
-    assert not compiled
-    mg.fit(model, X, y, epochs=1)
-    assert len(compiled) == 1
+    mg.fit(model, X, y, epochs=2, batch_size=len(X), loss=lambda o, t: mg.mse_loss(o, t))
+    mg.fit(model, X, y, epochs=2, batch_size=len(X), optimizer=OwnOptimizer(model.parameters()))
+    assert len(compiled) == 6
 
 
 @pytest.mark.parametrize("eager", [True, False], ids=["eager", "compiled"])

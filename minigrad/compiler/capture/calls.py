@@ -1,55 +1,81 @@
 """The arguments of a call: which of them are traced, and what a program assumes about them."""
 
 import inspect
+from collections.abc import Callable, Container
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
-from minigrad import trees
-from minigrad.engine.graph import is_leaf, numbers_of
+from minigrad.compiler.capture.libraries import ATOMS
+from minigrad.engine.graph import is_leaf, kind_of
 from minigrad.engine.value import Value
 
 
-def is_traced(x: Any, optimizer: Any) -> bool:
+def is_traced(x: Any, captured: Container[Value]) -> bool:
     """Whether an argument is read afresh at each call. Any other is part of the program."""
-    if not isinstance(x, Value):
-        return type(x) in (np.ndarray, float) or isinstance(x, np.number | np.bool_)
-    if optimizer is None or not x.requires_grad:
-        return True
-    if not is_leaf(x):
-        raise TypeError(
-            "an argument was computed from parameters, and a compiled step cannot pass a gradient "
-            "back to them. Compute it inside the function, or detach it."
-        )
-    return not any(x is p for p in optimizer.params)
+    if type(x) is Value:
+        return x not in captured  # or the function would meet it under two identities
+    if type(x) is np.ndarray or isinstance(x, np.generic):
+        return x.dtype.kind in "fiub"
+    return type(x) is float
 
 
-def kind_of(x: Any, optimizer: Any, data: list[Any]) -> Any:
-    """All that a program may assume about an argument. Its traced numbers are put in ``data``."""
-    if isinstance(x, dict):
-        return dict, *((name, kind_of(item, optimizer, data)) for name, item in x.items())
-    if isinstance(x, list | tuple):
-        return type(x), *(kind_of(item, optimizer, data) for item in x)
-    if not is_traced(x, optimizer):
-        if type(x).__hash__ is None:
-            raise TypeError(
-                f"a compiled function cannot take a {type(x).__name__}: pass arrays, Values and "
-                "numbers, alone or in tuples, lists and dicts"
-            )
-        return type(x), id(x) if isinstance(x, Value) else x
-    if isinstance(x, Value):
-        data.append(numbers_of(x))
-        return Value, x.shape, x.dtype, x.requires_grad
-    data.append(x)
-    return (x.shape, x.dtype) if type(x) is np.ndarray else type(x)
+def is_branch(x: Any) -> bool:
+    """Whether it is a container that can be rebuilt just as it was."""
+    if isinstance(x, tuple) and hasattr(x, "_make"):
+        return not hasattr(x, "__dict__")
+    return type(x) in (tuple, list, dict)
 
 
-def argument_names(function: Any, args: Any, keywords: dict[str, Any]) -> list[str]:
-    """A name for each leaf of the call."""
+def mapped(function: Callable[[Any, str], Any], x: Any, path: str = "") -> Any:
+    """``x`` with ``function(leaf, path)`` in the place of each leaf."""
+    if not is_branch(x):
+        return function(x, path)
+    if type(x) is dict:
+        return {key: mapped(function, item, f"{path}[{key!r}]") for key, item in x.items()}
+    items = [mapped(function, item, f"{path}[{i}]") for i, item in enumerate(x)]
+    return getattr(x, "_make", type(x))(items)
+
+
+def signature_of(x: Any, captured: Container[Value], traced: list[Any]) -> Any:
+    """All that a program may assume about an argument. Its traced leaves are put in ``traced``."""
+    if is_traced(x, captured):
+        if type(x) is not Value:
+            traced.append(x)
+            return (x.shape, x.dtype) if type(x) is np.ndarray else type(x)
+        traced.append(x)
+        return x.shape, x.dtype, x.requires_grad, kind_of(x), is_leaf(x)
+    if is_branch(x):
+        if type(x) is dict:
+            keys = tuple([_identity(key) for key in x])
+            return keys, *[signature_of(item, captured, traced) for item in x.values()]
+        return type(x), *[signature_of(item, captured, traced) for item in x]
+    return _identity(x)
+
+
+def repeats_in(traced: list[Any]) -> tuple[int, ...]:
+    """For each Value, where it first occurs: a gradient by one argument may include another's."""
+    first: dict[Value, int] = {}
+    return tuple([first.setdefault(x, i) for i, x in enumerate(traced) if type(x) is Value])
+
+
+def _identity(x: Any) -> Any:
+    """The program keeps the object alive, so no other can get its id."""
+    if type(x) in (int, str):
+        return type(x), x
+    if type(x) in (*ATOMS, slice):
+        return type(x), repr(x)
+    if type(x) is tuple:
+        return tuple(map(_identity, x))
+    return (id(x.__func__), id(x.__self__)) if type(x) is MethodType else id(x)
+
+
+def parameter_names(function: Any, count: int) -> list[str]:
+    """A name for each of so many positional arguments."""
     try:
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
     except ValueError:  # written in C
         parameters = {}.values()
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    named = [*zip(names + ["x"] * len(args), args, strict=False), *keywords.items()]
-    return [path for name, x in named for path, _ in trees.leaves_with_paths(x, name)]
+    return (names + ["x"] * count)[:count]

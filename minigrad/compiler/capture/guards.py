@@ -1,105 +1,175 @@
-"""Whether a trace still holds: the Python state that it read, to be compared at each call."""
+"""Guards: the Python state that a trace rests on, to be compared at each call."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Container, Iterable
-from itertools import zip_longest
-from typing import Any
+import weakref
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad import trees
-from minigrad.engine.value import Value
-from minigrad.engine.watched import Watched
+from minigrad.engine import watched
+
+MISSING: Any = object()
+_SHORT = 8  # items: a container of no more is compared in line, without a loop
 
 
-def same_item(a: Any, b: Any) -> bool:
-    if type(a) is not type(b):
-        return False
-    return a is b or (isinstance(a, int | float | str | np.generic) and repr(a) == repr(b))
+class Guard(NamedTuple):
+    """One piece of state."""
 
-
-def same_items(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
-    return len(a) == len(b) and (all(map(operator.is_, a, b)) or all(map(same_item, a, b)))
-
-
-class Check:
-    """One piece of state: how to read it, and what it was."""
-
-    __slots__ = ("may_be_log", "name", "read", "same", "seen")
-
-    def __init__(
-        self,
-        name: str,
-        read: Callable[[], Any],
-        same: Callable[[Any, Any], bool] = same_item,
-        may_be_log: bool = False,
-    ) -> None:
-        self.name, self.read, self.same, self.may_be_log = name, read, same, may_be_log
-        self.seen = read()
+    name: str  # for messages
+    test: str  # an expression that is true while it is unchanged; {0}, {1}, ... are the operands
+    operands: tuple[Any, ...]
+    undo: Callable[[], Any]  # puts it back as it was
+    size: int = 0  # the work of the test beyond the usual, in bytes compared
 
     def holds(self) -> bool:
-        return self.same(self.read(), self.seen)
+        return all_hold([self])()
 
 
-class Guards:
-    def __init__(self) -> None:
-        self.checks: dict[Any, Check] = {}  # made at every call
-        self.attributes: dict[Any, Check] = {}  # made only after some Watched object was edited
-        self.note: str | None = None  # the name of something that `settle` accepted
-        self._edits = -1
-
-    def hold(self) -> bool:
-        for check in self.checks.values():
-            now = check.read()
-            if now is not check.seen and not check.same(now, check.seen):
-                return False
-        if self._edits != (edits := Watched.edits[0]):
-            if not all(check.holds() for check in self.attributes.values()):
-                return False
-            self._edits = edits
-        return True
-
-    def settle(self, state: Container[Value], others: Iterable[Guards]) -> str | None:
-        """Accept the notes that the function took as it ran. Name anything else that it changed."""
-        for key, check in (self.checks | self.attributes).items():
-            if check.holds():
-                continue
-            if not _is_note(check, state):
-                return check.name or "a captured object"
-            # A note is no reason to trace again, for this trace or for the others.
-            before, check.seen = check.seen, check.read()
-            self.note = check.name or "a captured object"
-            if isinstance(before, Value):  # an eager call may leave its own activation there
-                check.same = lambda now, _: isinstance(now, Value)
-            for other in others:
-                twin = other.checks.get(key) or other.attributes.get(key)
-                if twin is not None and twin.same(twin.seen, before):
-                    twin.seen = check.seen
-        return None
+def all_hold(guards: list[Guard]) -> Callable[[], bool]:
+    """One function for all the tests, which is several times quicker than a loop over them."""
+    namespace: dict[str, Any] = {"same": _same, "same_items": _same_items, "read": _read}
+    tests = []
+    for guard in guards:
+        names = [f"x{id(operand):x}" for operand in guard.operands]
+        namespace.update(zip(names, guard.operands, strict=True))
+        tests.append(f"if not ({guard.test.format(*names)}): return False")
+    body = "\n        ".join([*tests, "return True"])
+    failures = "(LookupError, AttributeError, ValueError)"  # something was deleted
+    exec(f"def hold():\n    try:\n        {body}\n    except {failures}: return False", namespace)
+    return namespace["hold"]  # type: ignore[no-any-return]
 
 
-def _is_note(check: Check, state: Container[Value]) -> bool:
-    """Whether a change only logged something, or replaced Values that the function never read."""
-    if check.same is operator.eq:
+def on_values(guards: list[Guard]) -> Guard:
+    """These guards on Values as one, which tests them only after some Value has changed."""
+    hold, passed_at = all_hold(guards), [-1]
+
+    def test_again() -> bool:
+        now = watched.changes[0]
+        if hold():
+            passed_at[0] = now
+        return passed_at[0] == now
+
+    operands = (watched.changes, passed_at, test_again)
+    return Guard("which Values are frozen", "{0} == {1} or {2}()", operands, lambda: None)
+
+
+def _same(a: Any, b: Any) -> bool:
+    """Whether two are one object, or numbers or texts that nothing could tell apart."""
+    if type(a) is not type(b):
         return False
-    before, after = trees.leaves(check.seen), trees.leaves(check.read())
-    if not all(
-        _is_spare(old, new, state) for old, new in zip_longest(before, after[: len(before)])
-    ):
+    return a is b or (isinstance(a, int | float | str | np.number) and repr(a) == repr(b))
+
+
+def _same_items(items: Any, seen: tuple[Any, ...]) -> bool:
+    if len(items) != len(seen):
         return False
-    added = after[len(before) :]
-    if any(isinstance(x, Value) for x in added):  # only earlier ones can show that none is read
-        earlier = [x for x in before if isinstance(x, Value)]
-        return bool(earlier) and not any(x in state for x in earlier)
-    return check.may_be_log or not added
+    return all(map(operator.is_, items, seen)) or all(map(_same, items, seen))
 
 
-def _is_spare(old: Any, new: Any, state: Container[Value]) -> bool:
-    """Whether it is all the same to the function if ``new`` stands where ``old`` did."""
-    if isinstance(old, Value):
-        return old is new or (isinstance(new, Value) and old not in state)
-    if type(old) is np.ndarray is type(new):
-        return np.array_equal(old, new)
-    return same_item(old, new)
+def _read(owner: Any, name: str) -> Any:
+    try:
+        return object.__getattribute__(owner, name)
+    except (AttributeError, ValueError):  # the second from an empty cell
+        return MISSING
+
+
+def _is_still(expression: str, seen: Any, operand: str) -> str:
+    test = f"{expression} is {operand}"
+    if isinstance(seen, int | float | str | np.number):
+        return f"{test} or same({expression}, {operand})"
+    return test
+
+
+def on_entry(name: str, namespace: Mapping[str, Any], key: str, owner: Any = None) -> Guard:
+    """A variable or an attribute, kept in a dict. A class is the ``owner`` of its own."""
+    seen = namespace.get(key, MISSING)
+    test = "{1} not in {0}" if seen is MISSING else _is_still("{0}[{1}]", seen, "{2}")
+    return Guard(name, test, (namespace, key, seen), partial(_put, namespace, owner, key, seen))
+
+
+def on_keys(name: str, namespace: Mapping[str, Any], owner: Any = None) -> Guard:
+    """Which attributes there are."""
+    seen = list(namespace)
+
+    def undo() -> None:
+        for key in namespace.keys() - seen:
+            _put(namespace, owner, key, MISSING)
+
+    return Guard(name, "[*{0}] == {1}", (namespace, seen), undo)
+
+
+def _put(namespace: Any, owner: Any, key: str, value: Any) -> None:
+    if value is not MISSING:
+        namespace.update({key: value}) if owner is None else setattr(owner, key, value)
+    elif key in namespace:
+        namespace.pop(key) if owner is None else delattr(owner, key)
+
+
+def on_slot(name: str, owner: Any, slot: str) -> Guard:
+    """An attribute that is kept in no dict, such as the content of a closure's cell."""
+    seen = _read(owner, slot)
+    if seen is MISSING:
+        undo = partial(object.__delattr__, owner, slot)
+        return Guard(name, "read({0}, {1}) is {2}", (owner, slot, seen), undo)
+    undo = partial(object.__setattr__, owner, slot, seen)
+    return Guard(name, _is_still("{0}." + slot, seen, "{1}"), (owner, seen), undo)
+
+
+def on_container(name: str, container: Any) -> Guard:
+    """The items of a list, a set or a deque, or the keys and values of a dict."""
+    copy = dict(container) if isinstance(container, dict) else list(container)
+
+    def undo() -> None:
+        container.clear()
+        (container.update if isinstance(container, dict | set) else container.extend)(copy)
+
+    size = 256 * len(copy)
+    if type(container) is list and len(copy) <= _SHORT:
+        tests = [_is_still(f"{{0}}[{i}]", x, f"{{{i + 1}}}") for i, x in enumerate(copy)]
+        test = " and ".join([f"len({{0}}) == {len(copy)}", *(f"({t})" for t in tests)])
+        return Guard(name, test, (container, *copy), undo)
+    if isinstance(copy, list):
+        return Guard(name, "same_items({0}, {1})", (container, tuple(copy)), undo, size)
+    if len(copy) == 1 and type(key := next(iter(copy))) is str:  # as an optimizer's state often is
+        test = f"len({{0}}) == 1 and ({_is_still('{0}.get({1}, {0})', copy[key], '{2}')})"
+        return Guard(name, test, (container, key, copy[key]), undo)
+    test = "same_items([*{0}, *{0}.values()], {1})"
+    return Guard(name, test, (container, (*copy, *copy.values())), undo, 2 * size)
+
+
+_snapshots: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def snapshot(array: Any) -> Any:
+    """A copy of an array. All traces share it, for as long as the array is unchanged."""
+    copy = _snapshots.get(id(array))
+    if copy is None or not _same_array(array, copy):
+        copy = _snapshots[id(array)] = array.copy(order="K")
+    return copy
+
+
+def _same_array(a: Any, b: Any) -> bool:
+    return bool(a.shape == b.shape and a.dtype == b.dtype and a.tobytes() == b.tobytes())
+
+
+def on_array(name: str, array: Any) -> Guard:
+    seen = snapshot(array)
+
+    def undo() -> None:
+        if array.shape != seen.shape:
+            array.resize(seen.shape, refcheck=False)
+        array[...] = seen
+
+    return Guard(name, "{2}({0}, {1})", (array, seen, _same_array), undo, array.nbytes)
+
+
+def on_generator(name: str, generator: np.random.Generator) -> Guard:
+    """That nothing is drawn from it."""
+    bits = generator.bit_generator
+    state = bits.state
+    undo = partial(setattr, bits, "state", state)
+    return Guard(name, "repr({0}.state) == {1}", (bits, repr(state)), undo)

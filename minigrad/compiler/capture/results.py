@@ -1,74 +1,89 @@
-"""From the plain list that compiled code returns to the form that the function gave its result."""
+"""From the plain list that compiled code returns to what the function would have returned."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from minigrad import trees
-from minigrad.compiler.capture.tracer import StandIn
-from minigrad.engine.graph import node, wrap
+from minigrad.compiler.capture.calls import mapped
+from minigrad.compiler.capture.errors import NotCompilable
+from minigrad.compiler.capture.libraries import ATOMS
+from minigrad.compiler.capture.replay import Replay
+from minigrad.compiler.capture.trace import Trace
+from minigrad.engine.graph import is_leaf, is_plain, order_of, wrap
 from minigrad.engine.value import Value
-from minigrad.ops.op import Op
+
+#: ``make(results, traced, call, made)`` gives one leaf of the result. It gets what the program
+#: returned, the traced arguments, the `Call` if there are replays, and the leaves made so far.
+Maker: TypeAlias = Callable[[Any, list[Any], Any, Any], Any]
 
 
-def tensors_in(output: Any) -> list[Any]:
-    """The parts of a result that the program computes. The others are the same at each call."""
-    return [x for x in trees.leaves(output) if _converter(x)]
+class Results:
+    def __init__(self, trace: Trace) -> None:
+        self.computed: list[Any] = []  # the traced leaves whose numbers the program returns
+        self.replays: list[Replay] = []
+        leaves: dict[int, Any] = {}
+        self._layout = mapped(lambda x, _: id(leaves.setdefault(id(x), x)), trace.output)
+        self._positions = {x: i for i, x in enumerate(trace.arguments)}
+        with_graph = [x for x in leaves.values() if type(x) is Value and not is_leaf(x)]
+        with_graph = sorted((x for x in with_graph if order_of(x) > trace.began), key=order_of)
+        makers = {key: self._maker(x, trace, with_graph) for key, x in leaves.items()}
+        # One result may be computed from another, which must then be made before it.
+        self._makers = {id(x): makers[id(x)] for x in with_graph} | makers
+        self._positions.clear()
+
+    def pack(self, results: Any, traced: list[Any], call: Any) -> Any:
+        if type(self._layout) is int:
+            return self._makers[self._layout](results, traced, call, None)
+        made: dict[int, Any] = {}
+        for key, make in self._makers.items():
+            made[key] = make(results, traced, call, made)
+        return mapped(lambda key, _: made[key], self._layout)
+
+    def _maker(self, x: Any, trace: Trace, with_graph: list[Value]) -> Maker:
+        if type(x) in ATOMS:
+            return lambda *_: x
+        if type(x) is Value and (x in self._positions or order_of(x) < trace.began):
+            return self._finder(x, trace)
+        if not (issubclass(type(x), Value | np.number | np.bool_) or type(x) is np.ndarray):
+            raise NotCompilable(
+                f"it returns a {type(x).__name__}. Return Values, arrays, numbers and text, alone "
+                "or in tuples, lists and dicts."
+            )
+        i = len(self.computed)
+        self.computed.append(x)
+        if is_plain(x):
+            return lambda results, *_: _scalar_if_0d(results[i])
+        label, requires_grad = x.label, x.requires_grad
+        replay = None if is_leaf(x) else Replay(x, trace, with_graph)
+        finders = [self._finder(source, trace) for source in replay.sources] if replay else []
+        if replay and finders:
+            self.replays.append(replay)
+            replay.sources.clear()  # so as to let go of the trace
+
+        def make(results: Any, traced: list[Any], call: Any, made: Any) -> Value:
+            numbers = results[i]
+            if type(numbers) is not np.float64:
+                numbers = _scalar_if_0d(numbers)
+            if replay and finders:
+                sources = [find(results, traced, call, made) for find in finders]
+                value = replay.node(numbers, sources, call)
+            else:
+                value = wrap(numbers, requires_grad)
+            value.label = label
+            return value
+
+        return make
+
+    def _finder(self, x: Value, trace: Trace) -> Maker:
+        """For a Value that is there already: an argument, a captured one or another result."""
+        position, key = self._positions.get(x), id(x)
+        if position is not None:
+            return lambda results, traced, call, made: traced[position]
+        if order_of(x) > trace.began:
+            return lambda results, traced, call, made: made[key]
+        return lambda results, traced, call, made: x
 
 
-def packer(output: Any) -> Callable[[Any], Any]:
-    """A function that puts new numbers in the places of `tensors_in`."""
-    converters: list[Any] = list(map(_converter, trees.leaves(output)))
-    if isinstance(output, Value):
-        convert = converters[0]
-        return lambda results: convert(results[0])
-    skeleton = trees.mapped(lambda x: 0 if _converter(x) else x, output)  # lets go of the graph
-    parts = list(zip(converters, trees.leaves(skeleton), strict=True))
-
-    def packed(results: Any) -> Any:
-        supply = iter(results)
-        return trees.rebuilt(skeleton, [to(next(supply)) if to else x for to, x in parts])
-
-    return packed
-
-
-def _converter(x: Any) -> Callable[[Any], Any] | None:
-    if isinstance(x, StandIn | np.ndarray | np.generic):
-        return _plain
-    if isinstance(x, Value):
-        return _sealed if x.requires_grad else _constant
-    if not isinstance(x, int | float | str):
-        raise TypeError(
-            "a compiled function returns Values, arrays, numbers and text, alone or in tuples, "
-            f"lists and dicts, not {type(x).__name__}"
-        )
-    return None
-
-
-def _plain(data: Any) -> Any:
+def _scalar_if_0d(data: Any) -> Any:
     return data if type(data) is not np.ndarray or data.ndim else data[()]
-
-
-def _constant(data: Any) -> Value:
-    return wrap(data if type(data) is np.float64 else _plain(data))
-
-
-def _compiled(parameters: Any) -> Any:
-    return parameters
-
-
-def _refuse(*_: Any) -> NoReturn:
-    raise TypeError(
-        "a gradient cannot pass back through the result of a compiled function. "
-        "Pass optimizer= to jit, or compile mg.grad(f)."
-    )
-
-
-_SEAL = Op(_compiled, (_refuse,))
-
-
-def _sealed(data: Any) -> Value:
-    """A result that depends on parameters. As a constant, it would lose their gradient unseen."""
-    data = _plain(data)
-    return node(_SEAL, (node(None, (), (data,), True),), (data, data), True)

@@ -1,75 +1,170 @@
-"""One run of a function on stand-ins for its arguments, and the graph that comes of it."""
+"""One run of a function on stand-ins for its arguments. It leaves everything as it found it."""
 
-from collections.abc import Callable
-from types import FrameType
+import math
+import sys
+from collections.abc import Callable, Container
 from typing import Any
 
-from minigrad import trees
-from minigrad.compiler.capture.calls import argument_names, is_traced
+import numpy as np
+
+from minigrad.compiler.capture import guards, libraries
+from minigrad.compiler.capture.calls import is_branch, is_traced, mapped, parameter_names
+from minigrad.compiler.capture.errors import GuardsTooCostly, NotCompilable
 from minigrad.compiler.capture.naming import name_nodes
-from minigrad.compiler.capture.tracer import StandIn, Tracer
+from minigrad.compiler.capture.reach import Reach
+from minigrad.compiler.capture.step import detached, gradients_for, loss_in
+from minigrad.compiler.capture.tracer import COMPUTED_OUTSIDE, TESTS_TYPES, StandIn, Tracer
 from minigrad.compiler.program.graph import Node
-from minigrad.engine.graph import numbers_of, seed_for, wrap
+from minigrad.engine.graph import Kind, is_leaf, kind_of, numbers_of, seed_for, wrap
 from minigrad.engine.higher_order import pass_on_values
+from minigrad.engine.interpreters import tracing
 from minigrad.engine.no_grad import no_grad
 from minigrad.engine.value import Value
-from minigrad.ops.op import Tensor
+
+#: In the time that compiling saves on one op, so many bytes can be compared.
+_SAVED_PER_OP = 32 << 10
+
+
+def reach_of(function: Any, optimizer: Any, args: Any, keywords: Any) -> Reach:
+    """All that a call can reach, besides its traced arguments."""
+    roots = [(function, "self" if hasattr(function, "__self__") else _name_of(function))]
+
+    def add(x: Any, path: str) -> None:
+        if not is_traced(x, ()):
+            roots.append((x, path))
+
+    for name, x in _named(function, args, keywords):
+        mapped(add, x, name)
+    reach = Reach()
+    if optimizer is None:
+        reach.follow(*roots)
+        return reach
+    if not libraries.is_library(getattr(optimizer.step, "__func__", optimizer.step)):
+        raise NotCompilable("the optimizer has a step() of its own. Put its formula in update().")
+    reach.follow(*roots, (optimizer, "optimizer"), steps=True)
+    reach.guards["step"] = guards.on_entry("optimizer.step", vars(optimizer), "step")
+    return reach
 
 
 class Trace(Tracer):
-    """No parameter is updated, and no random generator is moved on."""
-
-    def __init__(self, function: Callable[..., Any], optimizer: Any, call: Any) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        optimizer: Any,
+        call: tuple[Any, dict[str, Any]],
+        reach: Reach,
+        captured: Container[Value],
+    ) -> None:
         super().__init__()
-        self.name = "step" if optimizer else getattr(function, "__name__", "<lambda>")
-        self.optimizer, self.call = optimizer, call
-        self.arguments: list[Node] = []
-        self.reach.follow(function)
-        names = iter(argument_names(function, *call))
-        args, keywords = trees.mapped(lambda x: self._argument(x, next(names)), call)
-        self.output = self._run(lambda: function(*args, **keywords))
-        self.drawn_from = self.reach.drawn_from()
-        name_nodes(self)
-        if optimizer is not None:
-            loss = self.node_of(trees.leaves(self.output)[0])
-            loss.name = loss.name or "loss"
-        while self.frames:  # we let go of them: they lead back to us, and hold all the arrays
-            self._guard_variables_of(self.frames.popitem()[0])
+        name = getattr(function, "__name__", "<lambda>")
+        self.name = "step" if optimizer else "compiled" if name == "<lambda>" else name
+        self.optimizer, self.reach = optimizer, reach
+        self.arguments: list[Value] = []  # what stands for each traced leaf of the call
+        self._captured = captured
+        self._first: dict[Value, Value] = {}  # what stands for a Value that may be passed twice
+        self._has_history = False  # whether an argument was computed from parameters
+        self._given: list[guards.Guard] = []
 
-    def _guard_variables_of(self, frame: FrameType) -> None:
-        """For functions that ran ops, but that the search for state had not come across."""
-        self.reach.code(frame.f_code, frame.f_globals)
+        given = [self._passed(x, name) for name, x in _named(function, *call)]
+        args, keywords = given[: len(call[0])], dict(zip(call[1], given[len(call[0]) :]))  # noqa: B905
+        self._check_type_tests()
+        self.output = self._run(lambda: function(*args, **keywords))
+        self._check_result()
+        name_nodes(self, reach)
+        if optimizer is not None:
+            loss = self.node_of(loss_in(self.output))
+            loss.name = loss.name or "loss"
+        self.frames.clear()  # they lead back to us, and hold all the arrays
+
+    def inputs(self) -> list[Node]:
+        arguments = map(self.nodes.__getitem__, self.arguments)
+        return [*arguments, *self.state.values(), *self.generators.values()]
+
+    def _passed(self, x: Any, name: str) -> Any:
+        """An argument as the function gets it, with guards against writes into it."""
+        passed = mapped(self._argument, x, name)
+        waiting = [passed]
+        for item in waiting:
+            if is_branch(item):
+                waiting += item.values() if type(item) is dict else item
+            if type(item) in (list, dict):
+                self._given.append(guards.on_container(f"its argument {name}", item))
+        return passed
 
     def _argument(self, x: Any, name: str) -> Any:
-        if not is_traced(x, self.optimizer):
-            self.reach.follow(x, name)
+        if not is_traced(x, self._captured):
             return x
-        value = wrap(numbers_of(x), x.requires_grad) if isinstance(x, Value) else StandIn(x)
-        self.arguments.append(self.input(value))
-        self.arguments[-1].name = name
-        return value
+        if not isinstance(x, Value):
+            value: Value = StandIn(x)
+        elif kind_of(x) is Kind.PARAMETER:  # so that `-=` under no_grad is an update
+            value = Value(numbers_of(x), requires_grad=x.requires_grad)
+        else:
+            value = wrap(numbers_of(x), x.requires_grad)
+            self._has_history |= not is_leaf(x)
+        value.label = getattr(x, "label", None)
+        for slot in ("label", "requires_grad"):
+            self._given.append(guards.on_slot(f"{name}.{slot}", value, slot))
+        self.input(value).name = name
+        self.arguments.append(value)
+        return self._first.setdefault(x, value) if isinstance(x, Value) else value
+
+    def _check_type_tests(self) -> None:
+        """A stand-in notices most tests of its type. These it cannot."""
+        reach = self.reach
+        self.tests_types = reach.uses(isinstance) or reach.mentions("__class__")
+        unseen = reach.uses(*libraries.TYPE_TESTS) or (reach.uses(isinstance) and reach.uses(Value))
+        if unseen and any(type(x) is StandIn for x in self.arguments):
+            raise NotCompilable(TESTS_TYPES)
 
     def _run(self, forward: Callable[[], Any]) -> Any:
+        reach = self.reach
+        watched = [*reach.guards.values(), *reach.trace_guards.values()]
+        watched += [*reach.value_guards, *self._given]
+        self.outermost = sys._getframe()
         try:
-            with self.listening():
-                return forward() if self.optimizer is None else self._training_step(forward)
+            with tracing(self), np.errstate(all="ignore"):
+                output = forward() if self.optimizer is None else self._training_step(forward)
+        except Exception as error:
+            raise self.refusal or NotCompilable(f"tracing it raised {error!r}.") from error
         finally:
-            for generator, state in reversed(self.draws):
-                generator.bit_generator.state = state
+            self.outermost = None
+            changed = [] if guards.all_hold(watched)() else [g for g in watched if not g.holds()]
+            for guard in changed:
+                guard.undo()
+        if self.refusal is not None:
+            raise self.refusal
+        if changed:
+            raise NotCompilable(
+                f"it changes {changed[0].name}. Pass what it needs as an argument, and return "
+                "what is new."
+            )
+        return output
 
     def _training_step(self, forward: Callable[[], Any]) -> Any:
         """The function, the backward pass of its loss, and the optimizer's update."""
-        optimizer = self.optimizer
-        self.watch(optimizer)
-        lr: Tensor = self._argument(float(optimizer.lr), "lr")
+        lr = self._argument(float(self.optimizer.lr), "lr")
         result = forward()
-        loss = result[0] if isinstance(result, tuple | list) and result else result
-        if not isinstance(loss, Value) or loss.size != 1:
-            raise TypeError("with optimizer=, the function returns a scalar loss, or (loss, ...)")
-        grads = pass_on_values(loss, seed_for(loss))
-        if not any(p in grads for p in optimizer.params):
-            raise ValueError("the loss depends on none of the optimizer's parameters")
+        loss = loss_in(result)
+        grads = gradients_for(self.optimizer, pass_on_values(loss, seed_for(loss)))
         self.graph.phase = "update"
         with no_grad():
-            optimizer.apply([grads.get(p) for p in optimizer.params], lr, lambda value: value)
-            return trees.mapped(lambda x: x.detach() if isinstance(x, Value) else x, result)
+            self.optimizer.apply(grads, lr, lambda value: value)
+            return detached(result)
+
+    def _check_result(self) -> None:
+        if self._has_history and self.gradients:
+            raise NotCompilable(COMPUTED_OUTSIDE)
+        if not self.state.keys() <= self.reach.values.keys():
+            raise NotCompilable("it uses a Value that jit cannot follow. Pass it as an argument.")
+        touched = {x for node in self.graph.nodes for x in (node, *node.operands)}
+        work = sum(x.dtype.itemsize * math.prod(x.shape) for x in touched)
+        if self.reach.size > work + _SAVED_PER_OP * (len(self.graph.nodes) + 1):
+            raise GuardsTooCostly(max(self.reach.guards.values(), key=lambda g: g.size).name)
+
+
+def _name_of(function: Any) -> str:
+    return str(getattr(function, "__name__", "self"))
+
+
+def _named(function: Any, args: Any, keywords: dict[str, Any]) -> list[tuple[str, Any]]:
+    return [*zip(parameter_names(function, len(args)), args, strict=True), *keywords.items()]

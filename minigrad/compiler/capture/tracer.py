@@ -1,62 +1,54 @@
-"""Run a function on Values, and write down every op."""
+"""The interpreter that adds a node to the program's graph for each op."""
 
 from __future__ import annotations
 
 import copy
 import functools
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from minigrad import ops
-from minigrad.compiler.capture.reach import Reach, may_be_users
+from minigrad.compiler.capture.errors import NotCompilable
+from minigrad.compiler.capture.guards import snapshot
 from minigrad.compiler.program.graph import Graph, Node
-from minigrad.engine import tracer
-from minigrad.engine.graph import now, numbers_of, order_of, wrap
-from minigrad.engine.interpreters import tracing
+from minigrad.engine import stand_in, tracer
+from minigrad.engine.graph import is_leaf, now, numbers_of, order_of, wrap
+from minigrad.engine.no_grad import is_recording
 from minigrad.engine.operands import read_operands
-from minigrad.engine.value import Value, interpreter
-from minigrad.engine.watched import Watched
+from minigrad.engine.stand_in import PYTHON_NUMBERS, python_result
+from minigrad.engine.value import Value
 from minigrad.ops.op import Op, Tensor, as_tensor
 
 
-class StandIn(Value):
-    """Stands for a plain array or number, and keeps NumPy's rules for it, dtype and all."""
+class StandIn(stand_in.StandIn):
+    """It gives up the trace if the user's code could tell it from what it stands for."""
 
     __slots__ = ()
-    _stands_for_plain = True
 
-    def __init__(self, data: Any) -> None:
-        super().__init__(0.0, requires_grad=False)
-        self._data = data
+    def __getattribute__(self, name: str) -> Any:
+        if name == "__class__" or not name.startswith("_"):
+            active = _compiler()
+            if active is not None and _is_users(sys._getframe(1)):
+                active.check_attribute(self, name)
+        return object.__getattribute__(self, name)
 
-    shape = property(lambda self: np.shape(self._data))
-    ndim = property(lambda self: np.ndim(self._data))
-    size = property(lambda self: np.size(self._data))
-    dtype = property(lambda self: np.asarray(self._data).dtype)
 
-    def max(self, axis: Any = None, *, keepdims: bool = False, initial: Any = -np.inf) -> Any:
-        """With NumPy's ``initial``, which softmax uses."""
-        largest = super().max(axis, keepdims=keepdims)
-        return largest if initial == -np.inf else ops.maximum(largest, initial)
+def _compiler() -> Tracer | None:
+    active = tracer.tracer.get()
+    while active is not None and not isinstance(active, Tracer):
+        active = active.outer
+    return active
 
-    def __abs__(self) -> Any:
-        size = super().__abs__()  # NumPy's float would widen float32, where Python's does not
-        return _TO_FLOAT(size) if type(self._data) is float else size
 
-    def _in_place(self, other: Any) -> Any:
-        if type(self._data) is np.ndarray:
-            raise TypeError(
-                "changing an array in place cannot be compiled, since its other names and views "
-                "would not follow. Write x = x + y, and return what the caller needs."
-            )
-        return NotImplemented  # a number: Python makes it x = x + y
-
-    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _in_place
+def _is_users(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    if module == "abc" and frame.f_back is not None:  # on behalf of isinstance
+        return _is_users(frame.f_back)
+    return module.partition(".")[0] not in ("minigrad", "numpy")
 
 
 def _python_float(x: Any) -> float:
@@ -71,38 +63,33 @@ def _float64(x: Any) -> Any:
     return np.float64(x)
 
 
+def _python_abs(x: Any) -> Any:
+    return abs(x)
+
+
+_ABS = Op(_python_abs, (), elementwise=True)  # NumPy's would give a float that widens float32
 _TO_FLOAT, _TO_INT, _TO_FLOAT64 = (
-    Op(f, (), elementwise=True) for f in (_python_float, _python_int, _float64)
+    Op(f, (), elementwise=True, is_identity=True) for f in (_python_float, _python_int, _float64)
 )
 
 
 class Tracer(tracer.Tracer):
-    """While it listens, the engine hands it every op, and it adds a node for each to the graph."""
-
     def __init__(self) -> None:
         self.graph = Graph()
-        self.reach = Reach()
         self.nodes: dict[Value, Node] = {}
         self.state: dict[Value, Node] = {}  # Values from outside, read afresh at each call
         self.generators: dict[np.random.Generator, Node] = {}
-        self.draws: list[tuple[np.random.Generator, Any]] = []  # and their state before the trace
         self.written: dict[Value, Value] = {}
         self.gradients: list[dict[Value, Tensor]] = []  # of each backward pass
         self.frames: dict[FrameType, None] = {}  # of the user's functions, for their variables
-        self._began = now()
-        self._outermost = id(sys._getframe(1))  # what called this is not being traced
+        self.refusal: NotCompilable | None = None  # kept here in case the function catches it
+        self.tests_types = False  # whether the function can call isinstance
+        self.began = now()
+        self.outermost: FrameType | None = None  # what called this frame is not being traced
 
-    @contextmanager
-    def listening(self) -> Iterator[None]:
-        self._run_op = interpreter.get()
-        with tracing(self), np.errstate(all="ignore"):
-            yield
-
-    def interpret(self, run: Callable[..., Value], op: Op, args: tuple[Any, ...]) -> Value:
-        return self.apply(op, args)
-
-    def as_value(self, x: Any) -> Value:
-        return x if isinstance(x, Value) else self.stand_in(x, self.node_of(x))
+    def refuse(self, reason: str) -> NoReturn:
+        self.refusal = self.refusal or NotCompilable(reason)
+        raise self.refusal
 
     def input(self, value: Value) -> Node:
         self.nodes[value] = Node(numbers_of(value))
@@ -113,21 +100,21 @@ class Tracer(tracer.Tracer):
         if isinstance(x, Value):
             if x in self.nodes:
                 return self.nodes[x]
-            if order_of(x) > self._began and not x.requires_grad:
+            if order_of(x) > self.began:
                 return self.graph.constant(numbers_of(x))
-            numbers_of(x)
             self.state[x] = self.input(x)
             return self.state[x]
         if isinstance(x, np.random.Generator):
             return self._generator(x)
-        return self.graph.constant(x.copy()) if isinstance(x, np.ndarray | np.generic) else x
+        if isinstance(x, np.ndarray):
+            return self.graph.constant(snapshot(x))
+        return self.graph.constant(x) if isinstance(x, np.generic) else x
 
     def _generator(self, rng: np.random.Generator) -> Node:
         if rng not in self.generators:
             node = self.generators[rng] = Node(rng)
             node.name = "rng"
             self.graph.generators.add(node)
-            self.draws.append((rng, rng.bit_generator.state))
         return self.generators[rng]
 
     def stand_in(self, data: Any, node: Node) -> StandIn:
@@ -135,16 +122,23 @@ class Tracer(tracer.Tracer):
         self.nodes[value] = node
         return value
 
-    # What the engine calls
+    # Ops
 
-    def apply(self, op: Op, args: tuple[Any, ...]) -> Value:
-        args = tuple(map(self._latest, args))
-        if op.built_in and not op.elementwise:  # its forward function expects NumPy's numbers
-            tensors = {0, *op.operands}
-            args = tuple(self._as_numpy(x) if i in tensors else x for i, x in enumerate(args))
-        nodes, result = self._compute(op, args)
-        if op.name == "getitem":
-            _refuse_masks(nodes[1:])
+    def interpret(self, run: Callable[..., Value], op: Op, args: tuple[Any, ...]) -> Value:
+        if "raise" in np.geterr().values():
+            self.refuse("it has NumPy raise on some numbers. Use np.errstate outside it.")
+        args = self._as_numpy(op, tuple(map(self._latest, args)))
+        try:
+            nodes, result = self._compute(run, op, args)
+        except Exception as error:  # if the function went on, its path would depend on the numbers
+            self.refuse(f"{op.name} raised {error!r} for these numbers.")
+        if op is ops.indexing.getitem and any(map(_is_traced_mask, nodes[1:])):
+            self.refuse(
+                "it indexes with a mask, so the shape of the result changes from call to call. "
+                "Use mg.where(mask, x, 0)."
+            )
+        if op is ops.abs and python_result.get() is not None:
+            op = _ABS
         if not op.built_in:
             op = _of_fixed_shape(op, result.shape)
         self.nodes[result] = self.graph.add(op, nodes, numbers_of(result))
@@ -152,36 +146,51 @@ class Tracer(tracer.Tracer):
             self._note_callers()
         return result
 
-    def _compute(self, op: Op, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], Value]:
+    def _compute(
+        self, run: Callable[..., Value], op: Op, args: tuple[Any, ...]
+    ) -> tuple[tuple[Any, ...], Value]:
         """The nodes of the arguments, and the result as eager code would have it."""
         plain = tuple([numbers_of(x) if type(x) is StandIn else x for x in args])
-        if not any(isinstance(x, Value) for x in plain):
-            nodes = tuple(map(self.node_of, args))  # first, as this notes a generator's state
-            out = op.forward(*[np.array(x) if type(x) is list else x for x in plain])
-            return nodes, StandIn(out[()] if type(out) is np.ndarray and not out.ndim else out)
-        args = tuple(map(self._as_read, args, read_operands(op, plain)[1]))
-        nodes = tuple(map(self.node_of, args))
-        return nodes, self._run_op(op, args)
+        if any(isinstance(x, Value) for x in plain):
+            args = tuple(map(self._as_read, args, read_operands(op, plain)[1]))
+            return tuple(map(self.node_of, args)), run(op, tuple(map(_without_draws, args)))
+        out = python_result.get()
+        if out is None:
+            out = op.compute([np.array(x) if type(x) is list else _without_draws(x) for x in plain])
+        elif type(out) not in PYTHON_NUMBERS:
+            raise ValueError(f"the result is {out}")
+        return tuple(map(self.node_of, args)), StandIn(out)
 
     def _latest(self, x: Any) -> Any:
         """An argument after the assignments so far. A list of Values is stacked."""
         if isinstance(x, Value):
+            if x in self.written and x.requires_grad and is_recording():
+                self.refuse("it goes on with a parameter that it updated. Make one update a call.")
             return self.written.get(x, x)
         if type(x) in (list, tuple) and any(isinstance(item, Value | list) for item in x):
             return stacked if isinstance(stacked := as_tensor(x), Value) else x
         return x
 
-    def _as_numpy(self, x: Any) -> Any:
-        if type(x) is not StandIn or type(numbers_of(x)) is not float:
-            return x
-        return self._as_read(x, np.float64(numbers_of(x)))
+    def _as_numpy(self, op: Op, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Python's floats as NumPy's, unless an operator or an array is there to keep them weak."""
+        if not op.built_in or python_result.get() is not None:
+            return args
+        if op.elementwise and not all(type(numbers_of(x)) in PYTHON_NUMBERS for x in args):
+            return args
+        converted = list(args)
+        for i, x in enumerate(args):
+            is_tensor = op.elementwise or i == 0 or i in op.operands
+            if is_tensor and type(x) is StandIn and type(numbers_of(x)) is float:
+                converted[i] = self._as_read(x, np.float64(numbers_of(x)))
+        return tuple(converted)
 
     def _as_read(self, arg: Any, number: Any) -> Any:
         """An argument after the engine has made a float of it, with that step traced."""
+        is_copy = type(number) is np.ndarray is type(numbers_of(arg)) and number.dtype == arg.dtype
+        if is_copy or number is numbers_of(arg):
+            return arg
         if not isinstance(arg, Value):
             return number
-        if number is numbers_of(arg):
-            return arg
         node = self.node_of(arg)
         if type(number) in (int, float):
             node = self.graph.add(_TO_INT if type(number) is int else _TO_FLOAT, (node,), number)
@@ -194,58 +203,78 @@ class Tracer(tracer.Tracer):
             return self.graph.add(_TO_FLOAT64, (node,), data)
         return self.graph.add(ops.shapes._cast, (node, data.dtype.name), data)
 
-    def copied(self, source: Value, leaf: Value, numbers: Any) -> None:
-        self.nodes[leaf] = self._cast(self.node_of(self._latest(source)), numbers)
+    def _note_callers(self) -> None:
+        frame: FrameType | None = sys._getframe(2)
+        while frame is not None and frame is not self.outermost and frame not in self.frames:
+            if _is_users(frame):
+                self.frames[frame] = None
+            frame = frame.f_back
+
+    # All else that happens to numbers
+
+    def as_value(self, plain: Any) -> Value:
+        return plain if isinstance(plain, Value) else self.stand_in(plain, self.node_of(plain))
 
     def as_plain(self, value: Value) -> Value:
         return self.stand_in(numbers_of(value), self.node_of(value))
 
+    def copied(self, source: Value, leaf: Value, numbers: Any) -> None:
+        self.nodes[leaf] = self._cast(self.node_of(self._latest(source)), numbers)
+
     def assign(self, target: Value, new: Any) -> bool:
         if self.node_of(target) is not self.state.get(target):
-            raise TypeError(
-                "a compiled function can update only Values that it captures, "
-                "not its arguments or Values that it makes"
-            )
+            self.refuse("it updates a Value that it was given or has made. Return the new Value.")
         self.written[target] = new if isinstance(new, Value) else wrap(new)
         return True
-
-    def watch(self, owner: Watched) -> None:
-        self.reach.follow(owner)
 
     def backward(self, run: Callable[[], dict[Value, Tensor]]) -> dict[Value, Tensor]:
         phase, self.graph.phase = self.graph.phase, "backward"
         written, self.written = self.written, {}  # rules take what the forward pass saw
         grads = run()
         self.graph.phase, self.written = phase, written
-        if any(value.op is not None and order_of(value) < self._began for value in grads):
-            raise TypeError(
-                "the function uses a Value that was computed from parameters before the call, so "
-                "its gradient would be stale. Compute it inside the function, or detach it."
-            )
+        if any(not is_leaf(value) and order_of(value) < self.began for value in grads):
+            self.refuse(COMPUTED_OUTSIDE)
         self.gradients.append(grads)
         return grads
 
     def check_readable(self, value: Value, how: str) -> None:
-        if self.node_of(value).constant is None:
-            raise TypeError(f"{how} cannot be compiled: {_ADVICE.get(how, _NUMBERS_CHANGE)}")
+        if how in _ADVICE or self.node_of(value).constant is None:
+            self.refuse(f"it uses {how}. {_ADVICE.get(how, _NUMBERS_CHANGE)}")
 
-    def _note_callers(self) -> None:
-        frame: FrameType | None = sys._getframe(2)
-        while frame is not None and id(frame) != self._outermost and frame not in self.frames:
-            if may_be_users(frame.f_code.co_filename):
-                self.frames[frame] = None
-            frame = frame.f_back
+    def check_attribute(self, stand_in: StandIn, name: str) -> None:
+        if name == "__class__":  # NumPy's dispatch asks for it too
+            if self.tests_types:
+                self.refuse(TESTS_TYPES)
+        elif hasattr(Value, name) != hasattr(numbers_of(stand_in), name):
+            self.refuse(f"it asks a plain argument for .{name}. Pass it as mg.constant(x).")
 
 
+COMPUTED_OUTSIDE = (
+    "it differentiates a Value that was computed from parameters before the call. "
+    "Compute it inside the function, or detach it."
+)
+TESTS_TYPES = (
+    "it tests types, and a traced array or number is not of its own type. Leave out the test, or "
+    "pass the arguments as mg.constant(x)."
+)
 _NUMBERS_CHANGE = (
-    "the numbers of this Value change from call to call. To choose by them, use "
+    "That needs numbers which change from call to call. To choose by them, use "
     "mg.where(condition, a, b). To look at them, return the Value from the function. "
     "To index a captured array with them, make it mg.constant(array)."
 )
 _ADVICE = dict.fromkeys(
     ("backward()", ".grad", "assigning .grad", "assigning .data", "an optimizer's step()"),
-    "return the loss and pass optimizer= to jit, or compile mg.grad(f).",
-) | {"a scheduler's step()": "call it between the compiled steps, which read the rate afresh."}
+    "Return the loss and pass optimizer= to jit, or use mg.grad or mg.gradients.",
+) | {"changing an array in place": "Write x = x + y, and return what the caller needs."}
+
+
+def _without_draws(x: Any) -> Any:
+    """A trace draws from a copy of each generator, since it must have no side effects."""
+    return copy.deepcopy(x) if type(x) is np.random.Generator else x
+
+
+def _is_traced_mask(x: Any) -> bool:
+    return type(x) is Node and x.dtype == bool and x.constant is None
 
 
 @functools.lru_cache(maxsize=256)  # the same op each time, so that repeated work is seen
@@ -265,11 +294,3 @@ def _of_fixed_shape(op: Op, shape: tuple[int, ...]) -> Op:
     fixed = copy.copy(op)
     fixed.forward = forward
     return fixed
-
-
-def _refuse_masks(key: tuple[Any, ...]) -> None:
-    if any(type(x) is Node and x.dtype == bool and x.constant is None for x in key):
-        raise TypeError(
-            "indexing with a mask cannot be compiled, since the shape of the result would change "
-            "from call to call. Use mg.where(mask, x, 0)."
-        )
