@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from minigrad import ops
 from minigrad.engine.graph import saved_of, sources_of
 from minigrad.ops.activations import _log_softmax, _softmax
-from minigrad.ops.classification import _binary_cross_entropy, _cross_entropy
+from minigrad.ops.classification import _binary_cross_entropy_with_logits, _cross_entropy
 from minigrad.study.diagnose.wording import definition, where
 from minigrad.study.record.record import Record, Variable
 
@@ -26,7 +26,7 @@ def find_mistakes(record: Record) -> list[Mistake]:
     """The first mistake of each kind."""
     found: dict[str, Mistake] = {}
     for node in record.graph.values:
-        if node.op in (_softmax, _log_softmax, _cross_entropy, _binary_cross_entropy):
+        if node.op in (_softmax, _log_softmax, _cross_entropy, _binary_cross_entropy_with_logits):
             for check in _squashed_twice, _one_output:
                 if mistake := check(record, node):
                     found.setdefault(mistake.summary, mistake)
@@ -39,9 +39,9 @@ def _squashed_twice(record: Record, node: Any) -> Mistake | None:
         scores = sources_of(scores)[0]
     if scores is None:
         return None
-    if scores.op is ops.sigmoid and node.op is _binary_cross_entropy:
+    if scores.op is ops.sigmoid and node.op is _binary_cross_entropy_with_logits:
         first, then = "sigmoid", "binary_cross_entropy_with_logits"
-    elif scores.op is _softmax and node.op is not _binary_cross_entropy:
+    elif scores.op is _softmax and node.op is not _binary_cross_entropy_with_logits:
         first, then = "softmax", "softmax" if node.op is _softmax else "cross_entropy"
     else:
         return None
@@ -54,10 +54,10 @@ def _squashed_twice(record: Record, node: Any) -> Mistake | None:
 
 
 def _one_output(record: Record, node: Any) -> Mistake | None:
-    if node.op is _binary_cross_entropy:
+    if node.op not in (_softmax, _log_softmax):
         return None
     _, scores, axes = saved_of(node)[:3]
-    count = math.prod(scores.shape[axis] for axis in ([-1] if node.op is _cross_entropy else axes))
+    count = math.prod(scores.shape[axis] for axis in axes)
     weighs_values = any(user.op and user.op.is_product for user in record.graph.users[node])
     if count != 1 or weighs_values:  # attention to a single position is no mistake
         return None

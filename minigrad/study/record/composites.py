@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from minigrad import trees
-from minigrad.engine.graph import calls_of, node, numbers_of, order_of, saved_of, sources_of, wrap
+from minigrad.engine.graph import calls_of, node, numbers_of, saved_of, sources_of, wrap
 from minigrad.engine.higher_order import pass_on_values
 from minigrad.engine.no_grad import recording
 from minigrad.engine.value import Value
 from minigrad.ops.op import Op, Tensor
-from minigrad.study.record.graph import Graph, differ
+from minigrad.study.record.graph import Graph, differ, made_since
 
 
 class Composite:
@@ -99,23 +99,11 @@ def find_composites(graph: Graph, named: Container[Value]) -> dict[Value, Compos
         for callee, began in reversed(calls_of(result)):
             if result in hidden or not isinstance(callee, functools.partial):
                 continue
-            call = Composite(callee, _inside(result, began))
+            call = Composite(callee, made_since(began, result))
             if _stands_alone(call, graph, named) and _tells_all(call):
                 found[result] = call
                 hidden.update(call.inside)
     return found
-
-
-def _inside(result: Value, began: int) -> list[Value]:
-    found = {result: None}
-    waiting = [result]
-    for user in waiting:
-        for source in sources_of(user):
-            is_inner = source is not None and source.op is not None and order_of(source) > began
-            if is_inner and source not in found:
-                found[source] = None
-                waiting.append(source)
-    return sorted(found, key=order_of)
 
 
 def _stands_alone(call: Composite, graph: Graph, named: Container[Value]) -> bool:

@@ -34,6 +34,16 @@ def forks(graph: Graph) -> set[Value]:
     return {node for node, user in graph.user.items() if user is None and node.op is not None}
 
 
+def short_formula_behind(result: Value) -> list[Value]:
+    """All the nodes behind a result, if they fit into one formula. Else none."""
+    found = [result]
+    for node in found:
+        found += [source for source in sources_of(node) if source is not None]
+        if len(found) > 2 * ROOM:
+            return []
+    return found
+
+
 class Folding:
     """``shown`` gains the forks, the results of modules, and enough to keep formulas short."""
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.calculus.forward_mode import push_forward, tangents
+from minigrad.calculus.forward_mode import tangents
 from minigrad.engine.graph import numbers_of
 from minigrad.engine.numbers import like
 from minigrad.study.maths.formula import Formula, combine, symbol
@@ -56,13 +56,9 @@ class ForwardMode:
         moving = [edge for edge in variable.outgoing if edge.source.node in self.of_nodes]
         return sorted(moving, key=Edge.place_in_formula)
 
-    @np.errstate(all="ignore")
     def contribution(self, edge: Edge) -> Any:
         """What an edge adds to its result's tangent: the local derivative times its source's."""
-        tangent = self.tangents[edge.source]
-        for step in reversed(edge.steps):
-            tangent = numbers_of(push_forward(step.node, step.position, tangent))
-        return tangent
+        return edge.jvp(self.tangents[edge.source])
 
     def symbol(self, variable: Variable) -> Formula:
         """ẋ, for the tangent of x."""

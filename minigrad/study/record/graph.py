@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import numbers_of, order_of, saved_of, sources_of
+from minigrad.engine.graph import (
+    Derivative,
+    derivative_of,
+    numbers_of,
+    order_of,
+    saved_of,
+    sources_of,
+    walk,
+)
 from minigrad.engine.value import Value
 
 
@@ -35,6 +43,22 @@ class Graph:
         self.values: dict[Value, Any] = {node: values[node] for node in found}
 
     @cached_property
+    def derivatives(self) -> dict[Value, Derivative]:
+        """The results of `gradients` in this graph, and those that they are derivatives of."""
+        found = list(filter(derivative_of, self.values))
+        for node in found:
+            found += filter(derivative_of, derivative_of(node) or ())
+        return {node: parts for node in found if (parts := derivative_of(node))}
+
+    @cached_property
+    def made_by_rules(self) -> set[Value]:
+        """The nodes that `gradients` made, by running the ops' rules."""
+        made: set[Value] = set()
+        for result, (of, _) in self.derivatives.items():
+            made.update(made_since(order_of(of), result))
+        return made
+
+    @cached_property
     def users(self) -> dict[Value, list[Value]]:
         """The nodes that use each node, oldest first, and once for each use."""
         users: dict[Value, list[Value]] = {node: [] for node in self.values}
@@ -43,6 +67,12 @@ class Graph:
                 if source is not None:
                     users[source].append(node)
         return users
+
+
+def made_since(time: int, result: Value) -> list[Any]:
+    """The ops that lead to a result and are newer than ``time``, oldest first."""
+    behind = walk(result, follow=lambda node: order_of(node) > time)
+    return [node for node in behind if order_of(node) > time and node.op is not None]
 
 
 def differ(a: Any, b: Any) -> bool:

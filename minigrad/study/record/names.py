@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import derivative_of, numbers_of
 from minigrad.engine.value import Value
 from minigrad.naming import callers_variables, find_names, modules_of, stem_for
 from minigrad.nn import Sequential
 from minigrad.study.maths import text
-from minigrad.study.maths.formula import Formula, derivative, literal, symbol
+from minigrad.study.maths.formula import Formula, literal, symbol
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _DISTINCTIVE = 8  # entries: two arrays with fewer may well be equal by chance
@@ -28,12 +27,13 @@ class Names:
     """``given`` holds the names that users chose, ``named`` first. No two are the same."""
 
     def __init__(self, nodes: Collection[Value], root: Value, named: Mapping[Value, str]) -> None:
-        self._found = find_names(_with_differentiated(nodes), callers_variables(), root)
+        self._found = find_names(nodes, callers_variables(), root)
         chosen = self._found.values | dict(named)
         self.taken = set(chosen.values())
         self.arrays: list[Formula] = []  # the symbols given to plain arrays so far
         self._counts: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
         self._made_up: dict[Value, str] = {}
+        self._suggested = {root: "out"}
         uses = Counter(chosen.values())
         self.given = {
             node: text.printable(name if uses[name] == 1 else self.numbered(name, lowered=True))
@@ -57,12 +57,9 @@ class Names:
         self.taken.add(name)
         return name
 
-    def rename(self, node: Value, name: str) -> None:
-        """Give a node a made-up name, if that is free."""
-        if name not in self.taken:
-            self.taken.add(name)
-            self.given.pop(node, None)
-            self._made_up[node] = name
+    def suggest(self, node: Value, name: str) -> None:
+        """The name to make up for a node, should it need one."""
+        self._suggested.setdefault(node, name)
 
     def of(self, node: Value, seen: Any) -> str:
         """A node's name, which is made up if it has none yet. ``seen`` is its numbers."""
@@ -71,29 +68,17 @@ class Names:
             name = self._made_up[node] = self._new_name(node, seen)
         return name
 
-    def symbol(self, node: Value, seen: Any) -> Formula:
-        """A node in a formula. A result of `gradients` that has no name is written ∂y/∂x."""
-        written = None if node in self.given else self.derivative(node, seen)
-        return written or symbol(self.of(node, seen), seen)
-
-    def derivative(self, node: Value, seen: Any) -> Formula | None:
-        """∂y/∂x, for a result of `gradients`."""
-        parts = derivative_of(node)
-        if parts is None:
-            return None
-        of, by = (self.symbol(part, numbers_of(part)) for part in parts)
-        return derivative(of, by, seen)
-
     def _new_name(self, node: Value, seen: Any) -> str:
-        if derivative_of(node):
-            return self.fresh(self.symbol(node, seen).text)
-        if node.op is not None:
-            return self._output_name(node) if modules_of(node) else self.numbered("v")
-        if node.requires_grad:
-            return self.numbered("p")
-        if name := self.of_numbers(seen):
+        is_constant = node.op is None and not node.requires_grad
+        if is_constant and (name := self.of_numbers(seen)):
             self.given[node] = name
-        return name or self.numbered("c")
+            return name
+        if node in self._suggested:
+            return self.fresh(self._suggested[node])
+        if node.op is None:
+            # An LSTM's c₁ and c₂ would be hard to tell from constants c1 and c2.
+            return self.numbered(("k" if "c" in self.taken else "c") if is_constant else "p")
+        return self._output_name(node) if modules_of(node) else self.numbered("v")
 
     def _output_name(self, node: Value) -> str:
         path = self._found.of_output(node)
@@ -122,14 +107,6 @@ class Names:
             return literal(numbers)
         self.arrays.append(symbol(name or self.numbered("c"), numbers))
         return self.arrays[-1]
-
-
-def _with_differentiated(nodes: Collection[Value]) -> Collection[Value]:
-    """The nodes, and the y and x of each ∂y/∂x among them, which it need not be computed from."""
-    found = list(filter(derivative_of, nodes))
-    for node in found:
-        found += derivative_of(node) or ()
-    return dict.fromkeys([*nodes, *found]) if found else nodes
 
 
 def _may_be_copy(seen: Any, array: Any) -> bool:

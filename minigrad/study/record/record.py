@@ -8,13 +8,13 @@ loop. Formulas are worked out only when they are asked for.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import derivative_of, numbers_of, order_of, sources_of
+from minigrad.engine.graph import numbers_of, order_of, sources_of
 from minigrad.engine.listening import BackwardStep, listened_pass
 from minigrad.engine.value import Value
 from minigrad.naming import callers_variables, find_names
@@ -25,12 +25,14 @@ from minigrad.study.record import paths
 from minigrad.study.record.collector import collector_paused
 from minigrad.study.record.composites import Composite, find_composites
 from minigrad.study.record.conventions import jumps_at, kinks_at
-from minigrad.study.record.folding import Folding, forks, leaves_shown
+from minigrad.study.record.folding import Folding, forks, leaves_shown, short_formula_behind
 from minigrad.study.record.graph import Graph, differ
+from minigrad.study.record.loops import Loop, find_loops
 from minigrad.study.record.names import Names
 from minigrad.study.record.paths import Link
 from minigrad.study.record.steps import steps_within, with_composites_whole
 from minigrad.study.record.terms import Terms
+from minigrad.study.record.time_steps import Recurrence, recurrence_of, series_in
 from minigrad.study.record.variables import Edge, Shared, Variable
 
 __all__ = ["Record", "Variable", "Edge"]
@@ -69,31 +71,35 @@ class Record:
         self.graph = Graph(root)
         if wrt is not None and wrt not in grads:
             raise ValueError(_no_gradient(root, wrt, self.graph))
-        self.names = Names(self.graph.values, root, named or {})
+        self.names = Names(_nameable(self.graph), root, named or {})
         self._check_one_value_each()
 
-        shown = {root, *([] if wrt is None else [wrt]), *self.names.given}
+        kept = {root, *([] if wrt is None else [wrt]), *(named or ())}
+        differentiated = {x for parts in self.graph.derivatives.values() for x in parts}
+        shown = (kept | self.names.given.keys() | differentiated) & self.graph.values.keys()
         is_open = every_op or only_named
         #: The calls of composite ops that stand as one step, by their results.
         self.composites: dict[Value, Composite] = (
             {} if is_open else find_composites(self.graph, shown)
         )
         shown |= self._leaves_shown()
-        if every_op:
-            shown.update(node for node in self.graph.values if node.op is not None)
-        elif only_named:
+        self._loops: list[Loop] = []
+        if only_named:
             shown |= forks(self.graph)
         else:
-            Folding(self.graph, shown, self.composites)
-        if root not in self.names.given and not derivative_of(root):
-            self.names.rename(root, "out" if "out" not in self.names.taken else "out₁")
+            self._unfold(shown, kept, every_op, named or {})
 
-        self._terms = Terms(self.names, shown, self.composites)
+        self._terms = Terms(self.names, shown, self.composites, None, self.graph.made_by_rules)
         self._variables: dict[Any, Variable] = {}
         shared = Shared(self._terms, self._variables, self.names.fresh("δ"), record=self)
         for node, value in self.graph.values.items():
             if node in shown:
-                name = self.names.of(node, value)
+                is_derivative = node in self.graph.derivatives
+                name = (
+                    self._terms.symbol(node, value).text
+                    if is_derivative
+                    else self.names.of(node, value)
+                )
                 self._variables[node] = Variable(shared, node, name, value, grads.get(node))
         #: In the order of the forward pass.
         self.variables = list(self._variables.values())
@@ -110,6 +116,26 @@ class Record:
                 f"{name} was changed between two of its uses in this graph, so no one number can "
                 "be shown for it. Compute the root again, or detach what is from before the update."
             )
+
+    def _unfold(
+        self, shown: set[Value], kept: set[Value], every_op: bool, named: Container[Value]
+    ) -> None:
+        """Add to ``shown`` the results that need a name, and name those of loops."""
+        given, nodes = self.names.given, self.graph.values
+        held = [x for x, name in given.items() if x.op and x in nodes and name.isidentifier()]
+        held = [x for x in held if x not in named]  # such a name was no variable of a loop
+        self._loops = find_loops(self.graph, held)
+        all_series = series_in(self._loops, self.names, held)
+        if every_op:
+            shown.update(node for node in nodes if node.op is not None)
+        else:
+            hidden = {inner for call in self.composites.values() for inner in call.inside[:-1]}
+            for series in all_series:
+                if series.is_worth_showing and hidden.isdisjoint(series.nodes):
+                    shown.update(series.nodes)
+            Folding(self.graph, shown, self.composites)
+        for series in all_series:
+            series.suggest_names(self.names, shown, kept)
 
     def _leaves_shown(self) -> set[Value]:
         """The leaves that are variables. A composite's own constants are not."""
@@ -169,6 +195,12 @@ class Record:
         return kinked
 
     @cached_property
+    def recurrences(self) -> list[Recurrence]:
+        """The loops in which each pass uses the same weights, in the order in which they ran."""
+        found = (recurrence_of(loop, self.variables) for loop in self._loops if loop.is_recurrence)
+        return [recurrence for recurrence in found if recurrence]
+
+    @cached_property
     def changed(self) -> list[Variable]:
         """The leaves that now hold other numbers than the forward pass saw."""
         leaves = [variable for variable in self.variables if variable.is_leaf]
@@ -220,6 +252,14 @@ class Record:
     def linked_paths(self, wrt: Variable, limit: int, longest: int) -> list[list[Link]] | None:
         """As `paths`, but the edges between two variables are one link, of at most ``longest``."""
         return paths.list_paths(wrt, paths.links_into, limit, longest)
+
+
+def _nameable(graph: Graph) -> Collection[Value]:
+    """The nodes of a graph, and those that a ∂y/∂x in it is written with."""
+    more = []
+    for of, by in graph.derivatives.values():
+        more += [of, by, *short_formula_behind(of)]
+    return dict.fromkeys([*graph.values, *more]) if more else graph.values
 
 
 def _check_arguments(root: Value, wrt: Value | None, seed: Any) -> None:

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.engine.graph import saved_of, sources_of
+from minigrad.engine.graph import derivative_of, numbers_of, saved_of, sources_of
 from minigrad.engine.value import Value
-from minigrad.study.maths.formula import Formula, call, combine, literal
+from minigrad.study.maths.formula import Formula, call, combine, derivative, literal, symbol
 from minigrad.study.maths.notation import setting, written
+from minigrad.study.maths.simplify import simplified
 from minigrad.study.record.composites import Composite
+from minigrad.study.record.folding import short_formula_behind
 from minigrad.study.record.names import Names
 
 
@@ -25,11 +27,13 @@ class Terms:
         shown: Container[Value],
         composites: Mapping[Value, Composite],
         symbols: Mapping[Value, Formula] | None = None,
+        made_by_rules: Container[Value] = (),
     ) -> None:
         self.names = names
         self.shown = shown
         self.composites = composites
         self._symbols = symbols or {}
+        self._made_by_rules = made_by_rules
         self._arguments: dict[Value, list[Formula]] = {}
         self._results = {call.as_node: result for result, call in composites.items()}
 
@@ -43,6 +47,11 @@ class Terms:
 
     def formula_of(self, node: Any) -> Formula:
         """A node's op, written in variables."""
+        formula = self._as_it_ran(node)
+        # The rules leave factors of 1 about, which the user did not write.
+        return simplified(formula) if node in self._made_by_rules else formula
+
+    def _as_it_ran(self, node: Any) -> Formula:
         if node in self.composites:
             return self._call(self.composites[node])
         parts = self.arguments(node)
@@ -53,6 +62,30 @@ class Terms:
         if node.op is ops.add and parts[0].kind == "+":  # a long sum is no deep tree
             return combine("+", *parts[0].parts, parts[1])
         return written(node.op, parts, np.shape(saved_of(node)[0]))
+
+    def symbol(self, node: Value, seen: Any) -> Formula:
+        """A node by its name. A result of `gradients` that has none is written ∂y/∂x."""
+        as_derivative = None if node in self.names.given else self.derivative(node, seen)
+        return as_derivative or symbol(self.names.of(node, seen), seen)
+
+    def derivative(self, node: Value, seen: Any) -> Formula | None:
+        """∂y/∂x, for a result of `gradients`."""
+        parts = derivative_of(node)
+        if parts is None:
+            return None
+        of, by = parts
+        return derivative(self._differentiated(of), self.symbol(by, numbers_of(by)), seen)
+
+    def _differentiated(self, y: Value) -> Formula:
+        """The y of ∂y/∂x. The derivative need not use it, so nothing else may say what it is."""
+        is_known = y in self.shown or y in self.names.given or derivative_of(y)
+        if not is_known and (nodes := short_formula_behind(y)):
+            shown = {
+                x for x in nodes if x in self.names.given or (x.op is None and x.requires_grad)
+            }
+            return Terms(self.names, shown, {}).term(y, numbers_of(y))
+        self.names.suggest(y, "f")
+        return self.symbol(y, numbers_of(y))
 
     def of_rule(self, node: Value) -> list[Formula]:
         """How a rule's ``(out, *arguments)`` are written."""
@@ -68,7 +101,7 @@ class Terms:
         if node in self._symbols:
             return self._symbols[node]
         if node is not None and node in self.shown:
-            return self.names.symbol(node, seen)
+            return self.symbol(node, seen)
         if node is None or node.op is None:
             return setting(seen, self.names.array)
         return self.formula_of(node)

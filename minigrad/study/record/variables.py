@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.calculus.forward_mode import push_forward
 from minigrad.engine.graph import numbers_of, order_of, sources_of
 from minigrad.engine.listening import BackwardStep
 from minigrad.engine.value import Value
@@ -69,12 +70,12 @@ class Variable:
 
     @cached_property
     def symbol(self) -> Formula:
-        return self._shared.terms.names.symbol(self.node, self.value)
+        return self._shared.terms.symbol(self.node, self.value)
 
     @property
     def derivative(self) -> Formula | None:
         """∂y/∂x, if this is a result of `gradients`, whatever the user has named it."""
-        return self._shared.terms.names.derivative(self.node, self.value)
+        return self._shared.terms.derivative(self.node, self.value)
 
     @cached_property
     def formula(self) -> Formula | None:
@@ -223,6 +224,13 @@ class Edge:
         """What forward mode adds to the tangent of ``result``, given that of ``source``."""
         tracing = self._tracing()
         return tracing.formula(tracing.tangent(self.chain, tangent))
+
+    @np.errstate(all="ignore")
+    def jvp(self, tangent: Any) -> Any:
+        """The numbers of `pushed`: the local Jacobian times a tangent of ``source``."""
+        for step in reversed(self.steps):
+            tangent = numbers_of(push_forward(step.node, step.position, tangent))
+        return tangent
 
     def place_in_formula(self) -> list[int]:
         """A key that sorts a variable's edges as its formula reads, from left to right."""

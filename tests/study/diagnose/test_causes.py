@@ -32,7 +32,7 @@ def test_a_sigmoid_fed_into_a_loss_on_logits():
 
 def test_a_softmax_over_one_output():
     scores = nn.Linear(4, 1)(X)
-    for loss in mg.mse_loss(mg.softmax(scores), LABELS), mg.cross_entropy(scores, 0 * LABELS):
+    for loss in mg.mse_loss(mg.softmax(scores), LABELS), mg.log_softmax(scores):
         assert "over one output" in str(mg.diagnose(loss))
     assert mg.diagnose(mg.softmax(scores, axis=0)[0]).ok
     one_token = Value(X[:1])
@@ -64,3 +64,16 @@ def test_an_overflow_that_leaves_a_finite_but_wrong_result():
     for harmless in mg.where(x > 0, x, x * x), mg.minimum(x * x, 5):
         found = mg.diagnose(harmless)
         assert found.fault is None and "Harmless" in str(found)
+
+
+@pytest.mark.parametrize("name", ["abs", "norm"])
+def test_a_nan_in_a_hessian_at_a_kink(name):
+    def f(x):
+        return ((mg.abs if name == "abs" else mg.linalg.norm)(x) ** 2).sum()
+
+    x = Value([0.0, 0.0])
+    assert np.isnan(mg.hessian(f)(x.data)).any()
+    first, second = mg.diagnose(f(x)), mg.diagnose(mg.gradients(f(x), x))
+    assert first.ok and not second.ok
+    assert all(f"are NaN here: {name} is at a kink" in str(found) for found in (first, second))
+    assert "kink" not in str(mg.diagnose(f(x + 1))) + str(mg.diagnose(mg.relu(x) ** 2))

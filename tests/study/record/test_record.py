@@ -179,3 +179,90 @@ def test_a_function_of_a_weighted_sum_ends_a_formula():
     E = (mg.tanh(u * mg.tanh(w * 3 + b) + 1) - 1) ** 2 + mg.exp(-u)
     formulas = [str(variable.formula) for variable in Record(E).variables if not variable.is_leaf]
     assert formulas == ["tanh(w·3 + b)", "tanh(u·v1 + 1)", "(v2 − 1)² + exp(−u)"]
+
+
+def test_results_in_a_list_of_modules_go_by_class_and_place():
+    class Block(nn.Module):
+        def __init__(self):
+            self.mix = nn.Linear(2, 2)
+
+        def forward(self, x):
+            return x + self.mix(x)
+
+    class Net(nn.Module):
+        def __init__(self):
+            self.blocks, self.squash = [Block(), Block()], nn.Tanh()
+
+        def forward(self, x):
+            for block in self.blocks:
+                x = self.squash(block(x))
+            return x
+
+    computed = [v.name for v in Record(Net()(Value([1, 2])).sum()).variables if not v.is_leaf]
+    assert computed == ["block0.mix", "block0", "squash₁", "block1.mix", "block1", "squash₂", "out"]
+
+
+def test_a_long_sum_names_its_terms_and_no_partial_sum():
+    w = Value(0.5)
+    record = Record(sum((w - k) ** 2 / 2 for k in range(5)))
+    assert record.root.formula.text == "v1 + v2 + v3 + v4 + v5"
+
+
+def test_an_unrelated_array_does_not_lend_its_name():
+    w, mask = Value([1.0, 1.0]), np.array([1, 2])  # noqa: F841
+    assert "mask" not in Record((w * np.array([1.0, 2.0])).sum()).root.formula.text
+
+
+def test_a_result_of_gradients_is_the_derivative_that_it_is():
+    x = Value(2.0)
+    y = x**3
+    record = Record(mg.gradients(y, x) * y)
+    assert [f"{v.name} = {v.formula}" for v in record.variables[2:3]] == ["∂y/∂x = 3·x²"]
+    assert Record(mg.gradients(mg.sin(x) * x, x)).root.name == "∂(sin(x)·x)/∂x"
+    slope = mg.gradients(y, x)
+    assert (Record(slope).root.name, Record(slope).root.derivative.text) == ("slope", "∂y/∂x")
+
+
+def test_an_edge_says_when_it_is_only_the_direct_part():
+    x = Value(3.0)
+    h = x + 1
+    g = h * x
+    which = {edge.name.text: edge.which for edge in Record(2 * g + h).edges}
+    assert (which["∂g/∂x"], which["∂h/∂x"], which["∂g/∂h"]) == (" (direct)", "", "")
+
+
+def test_conventions_are_noted():
+    z, x = Value(-1.0), Value(0.0)
+    with np.errstate(divide="ignore"):
+        assert (
+            "passes back 0, even of an infinity" in Record(-mg.log(mg.relu(z))).edges[-1].notes[0]
+        )
+    for y in mg.where(x >= 0, x, 1 - 5 * x), x * (x > 0):
+        record = Record(y)
+        assert record.root in record.kinked and "comparison" in record.edges[0].notes[0]
+    assert not Record(z * (z > 0)).kinked
+
+
+def test_a_record_knows_which_leaves_have_changed():
+    w, b, x = Value([1.0, 2.0]), Value(1.0), mg.constant(3.0)
+    y = (w * x + b).sum()
+    w.data[:] = 1, 2
+    assert Record(y).changed == [] and Record(y).changed_note == ""
+    w.data[0], x.data = 5, 4.0
+    assert Record(y).changed_note.startswith("w and x have changed since the forward pass.")
+
+
+def test_a_leaf_that_changed_between_two_uses_is_refused():
+    w = Value(1.0)
+    first = w * w
+    w.data = 5.0
+    with pytest.raises(ValueError, match="w was changed between two of its uses"):
+        Record(first + w * w)
+
+
+def test_a_wrt_that_was_made_anew_is_named_with_the_root():
+    w = Value(1.0)
+    loss = w * 2
+    w = Value(1.0)
+    with pytest.raises(ValueError, match=r"reaches w from loss.*cells that compute loss"):
+        Record(loss, w)
