@@ -118,18 +118,6 @@ def jax(*size):
     return step
 
 
-def jax_scan(*size):
-    """The training loop itself compiled: no Python between steps."""
-    jax, update, parameters, x, y = _jax(*size)
-    run = jax.jit(lambda p, x, y: jax.lax.scan(lambda p, _: update(p, x, y), p, length=100))
-
-    def step():
-        return run(parameters, x, y)[1][2]  # the loss of the third step, as the others report
-
-    step.steps = 100
-    return step
-
-
 def by_hand(*size):
     parameters, x, y = _start(*size)
     weights, biases = parameters[::2], parameters[1::2]

@@ -22,16 +22,16 @@ class Result(NamedTuple):
     loss: float | None  # after three steps
 
 
-def start(arguments, threads=1):
-    """A Python process on the last ``threads`` cores."""
-    cores = sorted(os.sched_getaffinity(0))[-threads:]
+def start(arguments):
+    """A Python process on the last core."""
+    cores = [max(os.sched_getaffinity(0))]
     inherited = {name: x for name, x in os.environ.items() if name not in KERNEL_SETTINGS}
     return subprocess.Popen(
         [sys.executable, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        env=inherited | dict.fromkeys(THREAD_SETTINGS, str(threads)),
+        env=inherited | dict.fromkeys(THREAD_SETTINGS, "1"),
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
     )
 
@@ -43,7 +43,7 @@ def _answer(worker):
     return json.loads(line)
 
 
-def race(entries, rounds, threads=1):
+def race(entries, rounds):
     """Time each ``name: (module, function, size)``, where ``function(*size)`` makes a step.
 
     With no rounds, the first step is all that is timed.
@@ -51,7 +51,7 @@ def race(entries, rounds, threads=1):
     workers, starts = {}, {}
     try:
         for name, entry in entries.items():
-            workers[name] = start(["-m", "benchmarks.race", json.dumps([*entry, rounds])], threads)
+            workers[name] = start(["-m", "benchmarks.race", json.dumps([*entry, rounds])])
             starts[name] = _answer(workers[name])
         times = {name: [] for name in entries}
         for _ in range(rounds):
@@ -93,7 +93,7 @@ def _serve(module, function, size, rounds):
     count = max(1, int(ROUND / timed(step, 2)))
     print(json.dumps([first, loss if loss is None else float(loss)]), flush=True)
     for _ in sys.stdin:
-        print(timed(step, count) / getattr(step, "steps", 1), flush=True)
+        print(timed(step, count), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The measurements as Markdown tables and a chart."""
+"""The measurements as a Markdown table and a chart."""
 
 import os
 import platform
@@ -8,11 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-OURS = ("eager", "jit", "native", "fit")
 HEADLINES = (
     "Scalar neuron, 1 input, identity",
     "Scalar 2-16-16-1, 100 rows",
-    "Dense 2-8-8-1, batch 4, float64",
+    "From ops: dense 2-8-8-1, batch 4",
+    "From ops: LSTM, 10 steps, 16 units",
     "Dense 784-256-10, batch 128, float32",
 )
 
@@ -36,86 +36,60 @@ def _ratios(races):
             yield workload, target, peer, results[peer].seconds / results[target.ours].seconds
 
 
-def _verdict(met):
-    return "met" if met else "**missed**"
+def _times(ratio):
+    return f"{ratio:.0f}×" if ratio >= 20 else f"{ratio:.2f}×".replace(".00×", "×")
 
 
-def targets(races):
-    rows = [
-        [w.name, t.ours, peer, f"{speed:.2f}×", f"{t.speed:.2f}×", _verdict(speed >= t.speed)]
-        for w, t, peer, speed in _ratios(races)
-        if t.speed
-    ]
-    return "## Targets\n\n" + table(["Workload", "Mode", "Against", "Speed", "Target", ""], rows)
-
-
-def times(races):
-    rows = []
-    for workload, results in races:
-        best = min(result.seconds for name, result in results.items() if name in OURS)
-        ours, peers, compiling = [], [], []
-        for name, result in results.items():
-            text = f"{name} {duration(result.seconds)}"
-            wins = result.seconds < best and name != "products"
-            (ours if name in OURS else peers).append(f"**{text}**" if wins else text)
-            if name in ("jit", "native", "jax.jit", "lax.scan"):
-                compiling.append(f"{name} {duration(result.first)}")
-        rows.append([workload.name, *map(", ".join, (ours, peers, compiling))])
-    note = "## Time for a step\n\nA peer in bold beats our fastest mode.\n\n"
-    return note + table(["Workload", "minigrad", "Peers", "Compile time"], rows)
+def speeds(races):
+    rows, named = [], set()
+    results = {workload.name: measured for workload, measured in races}
+    for workload, target, peer, speed in _ratios(races):
+        result = results[workload.name][target.ours]
+        goal = "" if not target.speed else _times(target.speed)
+        missed = target.speed and speed < target.speed
+        compiles = target.ours in ("jit", "native") and result.first != result.seconds
+        rows.append([
+            "" if workload.name in named else workload.name, target.ours, duration(result.seconds),
+            f"{_times(speed)} {peer}", f"**{goal}, missed**" if missed else goal,
+            duration(result.first) if compiles else "",
+        ])  # fmt: skip
+        named.add(workload.name)
+    return table(["Workload", "Mode", "Time", "Times as fast as", "Target", "First call"], rows)
 
 
 def footprint(imports, nodes):
-    rows = []
-    for what, (ours, theirs), peer, show, most in [
-        ("Import", imports, "NumPy", duration, 1.5),
-        ("A scalar node, with its gradient", nodes, "micrograd", "{:.0f} bytes".format, 0.5),
-    ]:
-        measured, ratio = f"{show(ours)} against {peer}'s {show(theirs)}", ours / theirs
-        rows.append([what, measured, f"{ratio:.2f}×", f"{most}×", _verdict(ratio <= most)])
-    return "## Footprint\n\n" + table(["", "Measured", "Ratio", "At most", ""], rows)
+    return (
+        f"- Importing takes {duration(imports[0])}, and NumPy alone {duration(imports[1])}.\n"
+        f"- A scalar node with its gradient holds {nodes[0]:.0f} bytes, where micrograd's holds "
+        f"{nodes[1]:.0f}."
+    )
 
 
 def growth(jobs):
-    rows = []
+    ratios = []
     for (name, n), results in jobs.items():
         small, large = (result.seconds for result in results.values())
-        figures = duration(small), duration(large), f"{large / small:.1f}×"
-        rows.append([f"{n:,} {name}", *figures, _verdict(large <= 12 * small)])
-    header = ["Job", "Time", "Ten times as many", "Ratio", "At most 12×"]
-    return "## Growth\n\n" + table(header, rows)
+        ratios.append(f"{large / small:.0f}× from {n:,} {name}")
+    return f"- A job ten times as large takes longer by: {'; '.join(ratios)}. The target is 12×."
 
 
 def study(results):
-    rows = [
-        [
-            f"`{tool}`, {nodes:,} nodes",
-            duration(r.first),
-            duration(r.seconds),
-            _verdict(r.first < 2),
-        ]
-        for (tool, nodes), r in results.items()
-    ]
-    return "## Study tools\n\n" + table(["", "First call", "Later calls", "Under 2 s"], rows)
+    times = [f"`{tool}` takes {duration(r.first)}" for tool, r in results.items()]
+    return f"- At 100,000 nodes, the first call of {' and of '.join(times)}. The target is 2 s."
 
 
 def ops(seconds):
+    """Forward, sum and backward in float64, as a multiple of torch's time; the slowest first."""
     ratios = {form.split(" | ")[0]: [a / b for a, b in sizes] for form, sizes in seconds.items()}
-    small, large = (statistics.median(column) for column in zip(*ratios.values(), strict=True))
-    slowest = sorted(ratios.items(), key=lambda item: -max(item[1]))
-    rows = [[f"`{form}`", f"{a:.2f}", f"{b:.2f}"] for form, (a, b) in slowest]
-    return (
-        "## Single ops\n\nForward, sum and backward in float64, as a multiple of torch's time. "
-        f"Over {len(rows)} ops the median is {small:.2f} at 10 entries and {large:.2f} at 10⁶."
-        "\n\n"
-        "<details><summary>All of them, the slowest first</summary>\n\n"
-        f"{table(['Op', '10', '1,000,000'], rows)}\n\n</details>"
-    )
+    medians = [statistics.median(column) for column in zip(*ratios.values(), strict=True)]
+    slowest = [("median", medians), *sorted(ratios.items(), key=lambda item: -max(item[1]))]
+    rows = [[form, f"{small:.2f}", f"{large:.2f}"] for form, (small, large) in slowest]
+    return table(["Time over torch's", "10 entries", "1,000,000"], rows)
 
 
 def _hardware():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    names = "numpy", "numba", "micrograd", "autograd", "mygrad", "torch", "jax", "scikit-learn"
+    names = "numpy", "llvmlite", "micrograd", "autograd", "mygrad", "torch", "jax", "scikit-learn"
     return (
         f"Measured on {processor[1] if processor else platform.machine()}, {os.cpu_count()} cores, "
         f"{platform.system()}. Python "

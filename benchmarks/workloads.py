@@ -15,7 +15,6 @@ class Workload(NamedTuple):
     name: str
     entries: dict  # contestant: (module, function, size)
     targets: list[Target]
-    threads: int = 1
     most_rounds: int = 1000  # fewer for a job that takes many seconds
 
 
@@ -35,12 +34,12 @@ def _scalar_network(sizes, rows):
     return Workload(f"Scalar {_dashed(sizes)}, {rows} rows", entries, targets)
 
 
-def _dense(size, peers, targets, threads=1):
-    functions = {"NumPy by hand": "by_hand", "jax.jit": "jax", "lax.scan": "jax_scan"}
+def _dense(size, peers, targets):
+    functions = {"NumPy by hand": "by_hand", "jax.jit": "jax"}
     entries = {mode: ("dense", "minigrad", (mode, *size)) for mode in _MODES}
     entries |= {peer: ("dense", functions.get(peer, peer), size) for peer in (*functions, *peers)}
-    name = f"Dense {_dashed(size[0])}, batch {size[1]}, {size[2]}" + ", two threads" * (threads > 1)
-    return Workload(name, entries, targets, threads)
+    name = f"Dense {_dashed(size[0])}, batch {size[1]}, {size[2]}"
+    return Workload(name, entries, targets)
 
 
 def _small(sizes, batch, over_jax):
@@ -53,20 +52,19 @@ def _small(sizes, batch, over_jax):
     return _dense((sizes, batch, "float64"), peers, targets)
 
 
-def _large(sizes, batch, threads=1):
+def _large(sizes, batch):
     targets = [Target("eager", ("products",), 1 / 1.35), Target("jit", ("products",), 1 / 1.15)]
-    return _dense(
-        (sizes, batch, "float32"), ("torch", "products"), targets * (threads == 1), threads
-    )
+    targets += [Target("eager", ("torch",), None), Target("native", ("jax.jit",), None)]
+    return _dense((sizes, batch, "float32"), ("torch", "products"), targets)
 
 
-def _deep(kind, name, size, speed, threads=1):
+def _deep(kind, name, size, speed):
     entries = {
         "eager": ("deep", f"{kind}_minigrad", size),
         "torch": ("deep", f"{kind}_torch", size),
     }
-    name += f", batch {size[0]}, {size[-1]}" + ", two threads" * (threads > 1)
-    return Workload(name, entries, [Target("eager", ("torch",), speed)], threads)
+    name += f", batch {size[0]}, {size[-1]}"
+    return Workload(name, entries, [Target("eager", ("torch",), speed)])
 
 
 def _conv(*size):
@@ -91,7 +89,7 @@ def _fit(mode, sizes, rows, epochs, speed):
     entries = {n: ("fitting", "fit", (n, sizes, rows, epochs)) for n in (mode, "scikit-learn")}
     name = f"fit {_dashed(sizes)}, {rows:,} rows, {epochs:,} epochs"
     most_rounds = 21 if epochs <= 100 else 0
-    return Workload(name, entries, [Target(mode, ("scikit-learn",), speed)], 1, most_rounds)
+    return Workload(name, entries, [Target(mode, ("scikit-learn",), speed)], most_rounds)
 
 
 def _hessian(n):

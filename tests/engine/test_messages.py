@@ -1,6 +1,7 @@
 """An error names what the user wrote, and gives our spelling."""
 
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -16,7 +17,11 @@ from minigrad import Value
     [
         (lambda v: 1 + math.exp(v * 2), r"^math\.exp\(v \* 2\) would cut.*mg\.exp.*\.item\(\)"),
         (lambda v: math.atan(v), r"mg\.arctan"),
-        (lambda v: "%.2f" % v, r'^"%\.2f" % v would cut.*f"\{v:\.2f\}"'),  # noqa: UP031
+        pytest.param(
+            lambda v: "%.2f" % v,  # noqa: UP031
+            r'^"%\.2f" % v would cut.*f"\{v:\.2f\}"',
+            marks=pytest.mark.skipif(sys.version_info >= (3, 15), reason="Python words it itself"),
+        ),
         (lambda v: scipy.stats.norm.logpdf(v), r"^scipy\.stats\.norm\.logpdf\(v\).*mg\.primitive"),
         (lambda v: scipy.special.softmax(v), r"^scipy\.special\.softmax\(v\).*mg\.softmax"),
         (lambda v: np.array([v, v]), r"^np\.array\(\[v, v\]\).*mg\.stack"),

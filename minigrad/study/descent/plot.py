@@ -68,7 +68,7 @@ def _contours(ax: Any, landscape: Landscape, spans: list[Any], theme: Theme) -> 
     heights = landscape.heights(np.column_stack([xs.ravel(), ys.ravel()])).reshape(xs.shape)
     finite = heights[np.isfinite(heights)]
     # Levels by area show a narrow valley as well as its steep walls.
-    levels = (
+    levels: Any = (
         np.unique(np.quantile(finite, np.linspace(0.07, 1, _LEVELS) ** 2)) if finite.size else []
     )
     if len(levels) > 1:
