@@ -1,6 +1,6 @@
 """Layers, with PyTorch's names, defaults and weight layouts. None of them holds a derivative."""
 
-from minigrad.nn import init, module, utils
+from minigrad.nn import init, utils
 from minigrad.nn.activations import (
     ELU,
     GELU,
@@ -21,20 +21,20 @@ from minigrad.nn.embedding import Embedding
 from minigrad.nn.init import manual_seed
 from minigrad.nn.linear import MLP, Linear
 from minigrad.nn.losses import (
+    BCELoss,
     BCEWithLogitsLoss,
     CrossEntropyLoss,
     HingeLoss,
     HuberLoss,
     L1Loss,
     MSELoss,
+    NLLLoss,
 )
 from minigrad.nn.module import Module, ModuleDict, ModuleList, Parameter
 from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
 from minigrad.nn.recurrent import GRU, LSTM, GRUCell, LSTMCell
 from minigrad.nn.sequential import Sequential
 from minigrad.nn.stateless import functional_call
-
-vars(module)["Sequential"] = Sequential  # for those that still import it from there
 
 # fmt: off
 __all__ = [
@@ -45,6 +45,7 @@ __all__ = [
     "Softmax", "LogSoftmax",
     "Conv2d", "MaxPool2d", "AvgPool2d", "Flatten", "Embedding", "Dropout", "MultiheadAttention",
     "LayerNorm", "BatchNorm1d", "BatchNorm2d",
-    "MSELoss", "L1Loss", "HuberLoss", "HingeLoss", "CrossEntropyLoss", "BCEWithLogitsLoss",
+    "MSELoss", "L1Loss", "HuberLoss", "HingeLoss",
+    "CrossEntropyLoss", "NLLLoss", "BCEWithLogitsLoss", "BCELoss",
 ]
 # fmt: on

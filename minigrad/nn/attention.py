@@ -10,7 +10,7 @@ from minigrad.nn import init
 from minigrad.nn.checks import count
 from minigrad.nn.linear import Linear
 from minigrad.nn.module import Module
-from minigrad.ops.attention import attention_weights
+from minigrad.ops.attention import attend
 from minigrad.ops.noise import dropout, probability
 from minigrad.ops.op import Tensor, as_tensor
 from minigrad.ops.products import linear
@@ -74,7 +74,7 @@ class MultiheadAttention(Module):
         self._check(time, *(x.shape for x in inputs))
         q, k, v = (self._heads(x, part, time) for part, x in enumerate(inputs))
         masks = _masks(attn_mask, key_padding_mask, (*q.shape[:-1], k.shape[-2]))
-        weights = attention_weights(q, k, masks, is_causal)
+        weights, v = attend(q, k, v, masks, is_causal)
         weights = dropout(weights, self.dropout, self.training, rng=self.rng)
         out = self.out_proj(reshape(moveaxis(weights @ v, -2, time), inputs[0].shape))
         if not need_weights:

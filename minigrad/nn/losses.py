@@ -10,6 +10,8 @@ from minigrad.ops.op import Tensor
 
 
 class Loss(Module):
+    """The base of our losses."""
+
     def __init__(self, reduction: str = "mean") -> None:
         self.reduction = reduction
 
@@ -108,6 +110,55 @@ class CrossEntropyLoss(Loss):
             label_smoothing=self.label_smoothing,
             axis=self.axis,
         )
+
+
+class NLLLoss(Loss):
+    """`mg.nll_loss`, for log-probabilities and class labels.
+
+    >>> print(mg.nn.NLLLoss()(Value([[-0.1, -2.4]]), [1]).data)
+    2.4
+    """
+
+    weight: Any
+
+    def __init__(
+        self,
+        weight: Tensor = None,
+        *,
+        ignore_index: int | None = None,
+        reduction: str = "mean",
+        axis: int | None = None,
+    ) -> None:
+        self.register_buffer("weight", weight)
+        self.ignore_index, self.reduction, self.axis = ignore_index, reduction, axis
+
+    def _loss(self, input: Value, target: Value) -> Tensor:
+        return ops.nll_loss(
+            input,
+            target,
+            _like(input, self.weight),
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            axis=self.axis,
+        )
+
+
+class BCELoss(Loss):
+    """`mg.binary_cross_entropy`, for probabilities and targets from 0 to 1.
+
+    >>> print(f"{mg.nn.BCELoss()(Value([0.5]), [1]):.4f}")
+    0.6931
+    """
+
+    weight: Any
+
+    def __init__(self, weight: Tensor = None, *, reduction: str = "mean") -> None:
+        self.register_buffer("weight", weight)
+        self.reduction = reduction
+
+    def _loss(self, input: Value, target: Value) -> Tensor:
+        weight = _like(input, self.weight)
+        return ops.binary_cross_entropy(input, target, weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(Loss):

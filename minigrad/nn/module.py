@@ -12,10 +12,9 @@ import numpy as np
 
 from minigrad.engine.graph import clear_grad, now
 from minigrad.engine.numbers import as_floats
-from minigrad.engine.tracer import tracer
 from minigrad.engine.updates import assign
 from minigrad.engine.value import Value
-from minigrad.engine.watched import Watched
+from minigrad.engine.watched import note_change
 from minigrad.nn import hidden, results
 from minigrad.nn.columns import Columns
 from minigrad.nn.contents import Held, find, once, walk
@@ -38,7 +37,7 @@ from minigrad.ops.op import mark_call
 Parameter, ModuleList, ModuleDict = Value, list, dict
 
 
-class Module(Watched):
+class Module:
     """The base of layers and models. Keep Values and modules in attributes, and write `forward`.
 
     >>> class Line(mg.nn.Module):
@@ -69,8 +68,6 @@ class Module(Watched):
         raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        if (active := tracer.get()) is not None:
-            active.watch(self)
         if self._columns is not None:
             args, keywords = self._columns.arguments(args, keywords)
         began = now()
@@ -131,9 +128,6 @@ class Module(Watched):
         return {p.dtype.name for _, p in self.named_parameters()} == {"float32"}
 
     # What it holds
-
-    def _find(self, kind: type[Any]) -> list[tuple[str, Any]]:
-        return find(self, kind)
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module, under the name "", and all those within it, each once."""
@@ -207,7 +201,6 @@ class Module(Watched):
         """Freeze the parameters, or thaw them."""
         for parameter in self.parameters():
             parameter.requires_grad = requires_grad
-        Watched.edits[0] += 1
         return self
 
     def astype(self, dtype: Any) -> Self:
@@ -219,7 +212,7 @@ class Module(Watched):
         for value, numbers in converted(saved_values(self), dtype).items():
             assign(value, numbers)
             clear_grad(value)
-        Watched.edits[0] += 1
+        note_change()
         return self
 
     def apply(self, function: Callable[[Module], object]) -> Self:

@@ -9,7 +9,6 @@ import numpy as np
 from minigrad.engine.graph import check_readable, clear_grad, numbers_of, stored_grad, wrap
 from minigrad.engine.updates import assign
 from minigrad.engine.value import Value
-from minigrad.engine.watched import Watched
 from minigrad.nn.checks import amount
 from minigrad.nn.module import Module
 from minigrad.nn.results import is_parameter, is_result
@@ -24,7 +23,7 @@ State: TypeAlias = dict[str, Value]
 _BUILT_IN = "minigrad.optim.methods"
 
 
-class Optimizer(Watched):
+class Optimizer:
     """The base of optimizers. A subclass names its `slots` and writes its formula in `update`.
 
     A formula uses only operators and ops, so that it runs on arrays in `step` and on Values in the
@@ -63,10 +62,7 @@ class Optimizer(Watched):
                 f"{type(self).__name__} has no setting {name}, but {', '.join(self.settings)} "
                 "and clip_norm"
             )
-        if name == "lr":  # compiled code reads it on every call, so this is no edit
-            object.__setattr__(self, name, value)
-        else:
-            super().__setattr__(name, value)
+        super().__setattr__(name, value)
 
     def _is_misspelt(self, name: str) -> bool:
         """Whether nothing would read this attribute. A subclass of yours may have any other."""

@@ -54,7 +54,7 @@ def fit(
         measure: ``measure(X, y)`` scores each epoch in place of the mean loss. Lower is better.
         callback: Is called after each step, with ``.grad`` filled in.
         progress: Whether to show a bar. By default long runs do.
-        native: Compile the step to machine code, which needs Numba and pays off in long runs.
+        native: Compile the steps of a long run to machine code, which needs llvmlite.
 
     A run that diverges raises `FloatingPointError` and leaves sound weights. Ctrl-C leaves those
     of the last whole step, and the history in ``model.interrupted_history``. Any other error leaves

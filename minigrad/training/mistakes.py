@@ -28,13 +28,13 @@ def checked_loss(
         raise ValueError(f"the loss must be one number, but has shape {result.shape}")
     graph = walk(result)
     own = set(saved_values(model).values())
-    refuse_strays(graph, own | set(optimizer.params), began)
+    _refuse_strays(graph, own | set(optimizer.params), began)
     _refuse_outdated_optimizer(set(graph), own, optimizer)
-    refuse_broadcast(graph, output, y)
+    _refuse_broadcast(graph, output, y)
     return result
 
 
-def refuse_strays(graph: list[Value], known: set[Value], began: int) -> None:
+def _refuse_strays(graph: list[Value], known: set[Value], began: int) -> None:
     """Refuse a loss that rests on a Value from before this step which is no parameter."""
     # The points at which a loss takes a derivative need a gradient, but are not to be trained.
     points = {d.by for d in map(derivative_of, graph) if d is not None}
@@ -66,7 +66,7 @@ def _refuse_outdated_optimizer(used: set[Value], own: set[Value], optimizer: Opt
         )
 
 
-def refuse_broadcast(graph: list[Value], output: Any, y: Array) -> None:
+def _refuse_broadcast(graph: list[Value], output: Any, y: Array) -> None:
     """Refuse a loss that sets an output against other targets than its own."""
     later = order_of(output) if isinstance(output, Value) else 0
     for node in graph:

@@ -244,11 +244,12 @@ def test_a_shape_error_names_the_layer():
 def test_astype_converts_floats_in_place():
     model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2))
     model.register_buffer("index", np.array([0]))
-    weight = model[0].weight
-    before, outdated = model(X), mg.optim.Adam(model.parameters())
+    compiled, weight, x = mg.jit(model), model[0].weight, X.astype(np.float32)
+    compiled(x)
+    before, outdated = compiled(x), mg.optim.Adam(model.parameters())
     assert model.astype(np.float32) is model
     assert {x.dtype.name for x in model.state_dict().values()} == {"float32", "int64"}
-    after = model(X)
+    after = compiled(x)
     assert (after.dtype, model[0].weight is weight) == (np.float32, True)
     assert_allclose(after.tolist(), before.tolist(), atol=1e-4)
     model(X).sum().backward()
@@ -269,3 +270,9 @@ def test_a_summary_is_text_and_a_table():
     assert repr(summary) == "" + summary == "\n".join(summary.splitlines())
     assert summary._repr_html_().count("<tr>") == 4
     assert "&lt;b&gt;.weight" in summary._repr_html_()
+
+
+def test_nan_in_padding_does_not_reach_attentions_output():
+    attention, x = nn.MultiheadAttention(2, 1), np.array([[1.0, 2.0], [np.nan, np.nan]])
+    padded = attention(x[:1], x, x, key_padding_mask=np.array([False, True]))[0]
+    assert_allclose(padded.data, attention(x[:1], x[:1], x[:1])[0].data)

@@ -194,3 +194,16 @@ def test_loss(name, target, settings, reduction):
         w.data, v.data = w.data - 0.1 * w.grad, v.data - 0.1 * v.grad
         w.grad = v.grad = None
     close(w.data, v)
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize(
+    ("name", "settings", "target"),
+    [("NLLLoss", {"ignore_index": 2}, [1, 2, 0]), ("BCELoss", {}, np.eye(3))],
+)
+def test_losses_on_probabilities(name, settings, target, reduction):
+    p, weight = np.random.default_rng(0).uniform(0.1, 0.9, (3, 3)), np.array([1.0, 2.0, 5.0])
+    given = np.log(p) if name == "NLLLoss" else p
+    ours = getattr(nn, name)(weight, reduction=reduction, **settings)
+    theirs = getattr(torch.nn, name)(torch.tensor(weight), reduction=reduction, **settings)
+    assert_allclose(ours(given, target).data, theirs(torch.tensor(given), torch.tensor(target)))

@@ -478,3 +478,18 @@ def test_a_notebook_gets_a_plot_and_a_bar_that_is_not_red(capsys, monkeypatch):
     shown = formatters.DisplayFormatter().format(history)[0]
     assert shown["image/png"].startswith(b"\x89PNG")
     assert shown["text/plain"].startswith("<History of 3 epochs")
+
+
+@pytest.mark.filterwarnings("error:jit runs")
+def test_a_native_run_is_the_eager_run(compiled, monkeypatch):
+    pytest.importorskip("llvmlite")
+    from minigrad.compiler import function
+
+    asked, make = [], function.Compiled
+    monkeypatch.setattr(function, "Compiled", lambda *a, **k: asked.append(a[2]) or make(*a, **k))
+    runs = [
+        mg.fit(nn.MLP(3, [4, 1], rng=0), X, y, epochs=8, seed=0, **options)
+        for options in ({"native": True}, {"callback": lambda: None})
+    ]
+    assert asked == [True]
+    assert_allclose(*runs)
