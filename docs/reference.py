@@ -37,9 +37,9 @@ EDGES = """
 | `sqrt` and `log` at 0 | ∞; times an upstream 0, NaN |
 | An entry that `where`, `select`, `tril`, `triu` or `nansum` left out | Exactly 0, back through \
 the ops that fed it entry by entry, by rearranging or by reducing |
-| An entry that an index left out | Exactly 0 for the op just before, as in `log(x)[x > 0]`; NaN \
-behind an infinite slope further back |
-| A row with `ignore_index`, a weight of 0, or a key that no query may see | Adds nothing, even if \
+| An entry that an index left out | Exactly 0, if the index follows an op such as `log` or `sqrt`, \
+as in `log(x)[x > 0]`. Otherwise NaN behind an infinite slope |
+| A row with `ignore_index`, or a key that no query may see | Adds nothing, even if \
 it is infinite or NaN |
 | Second derivatives of `abs`, `norm`, `std` and `hypot` at 0 | NaN. For their squares, write \
 `x ** 2`, `sum(x ** 2)` or `var(x)` |

@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from compiling import warmed
 from numpy.testing import assert_allclose, assert_array_equal
 
 import minigrad as mg
@@ -98,7 +99,7 @@ QUIET = {
 def test_edge(name):
     f, points, expected = QUIET[name]
     compiled = mg.jit(mg.grad(lambda *xs: f(*xs).sum(), range(len(points))))
-    for result in gradients(f, *points), compiled(*(np.array(x, float) for x in points)):
+    for result in gradients(f, *points), warmed(compiled, *(np.array(x, float) for x in points)):
         for got, right in zip(result, expected, strict=True):
             assert np.shape(got) == np.shape(right)
             assert_allclose(got, right, atol=1e-14)
@@ -193,7 +194,7 @@ def test_many_small_reads(inner):
     expected[1] += 2
     expected[5:9] += 1
     assert_allclose(gradients(f, x)[0], expected)
-    assert_allclose(mg.jit(mg.grad(f))(x), expected)
+    assert_allclose(warmed(mg.jit(mg.grad(f)), x), expected)
     assert_allclose(mg.hvp(f, (x,), (np.ones(3000),)), curvature)
 
 

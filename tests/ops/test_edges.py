@@ -132,6 +132,17 @@ def test_slope(name):
         assert_allclose(gradients(f, point)[0], expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("name", SLOPES)
+@pytest.mark.filterwarnings("error:jit runs")
+@np.errstate(over="ignore")
+def test_code_compiled_at_an_ordinary_point_finds_the_slope_too(name):
+    f, point, expected = SLOPES[name]
+    point = Value(point).data
+    compiled = mg.jit(mg.grad(lambda x: f(x).sum()))
+    compiled(np.random.default_rng(0).uniform(1, 2, point.shape).astype(point.dtype))
+    assert_allclose(compiled(point), expected, rtol=1e-5)
+
+
 @pytest.mark.parametrize(("rows", "level"), [(300, 1e7 / 3), (256, 2024.1), (60000, 100.1)])
 def test_a_constant_channel_is_normalised_to_zero(rows, level):
     x = np.full((rows, 2), level, f32)
