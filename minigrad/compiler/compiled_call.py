@@ -12,7 +12,6 @@ from minigrad import trees
 from minigrad.compiler.backends.printer import Printer
 from minigrad.compiler.backends.tuning import TunedPrinter
 from minigrad.compiler.capture.calls import mapped
-from minigrad.compiler.capture.guards import all_hold, on_values
 from minigrad.compiler.capture.replay import Call
 from minigrad.compiler.capture.results import Results
 from minigrad.compiler.capture.trace import Trace
@@ -31,19 +30,17 @@ class Program:
     def __init__(self, trace: Trace, native: bool) -> None:
         self.reach = trace.reach  # which keeps alive all whose id is in the call's signature
         #: Whether the function would still trace to this program
-        self.holds = all_hold([*self.reach.guards.values(), on_values(self.reach.value_guards)])
+        self.holds = self.reach.test()
         self.is_checked = False
         self.runs = 0
         self._optimizer, self._native = trace.optimizer, native
         self._written = list(trace.written)
         self._generators = list(trace.generators)
         self._has_values = any(type(x) is Value for x in trace.arguments)
-        self._results = Results(trace)
-        self.replays = self._results.replays
+        results = Results(trace)
+        self._pack, self.replays, self._count = results.pack, results.replays, len(results.computed)
 
-        outputs = [trace.node_of(x) for x in (*self._results.computed, *trace.written.values())]
-        self._count = len(self._results.computed)
-        self._results.computed.clear()  # so as to let go of the trace
+        outputs = [trace.node_of(x) for x in (*results.computed, *trace.written.values())]
         nodes = trace.graph.needed_for(outputs)
         if not self.replays:  # which may read more
             used = set(outputs).union(*(node.operands for node in nodes))
@@ -71,12 +68,15 @@ class Program:
         numbers = list(map(numbers_of, traced)) if self._has_values else traced.copy()
         if self._optimizer is not None:
             numbers.append(float(self._optimizer.lr))
-        return numbers + read_all(self._state)
+        return read_all(self._state, numbers)
 
     def _call(self, traced: list[Any], numbers: list[Any]) -> Call:
         """What it takes to repeat a call, though the user may write into their arrays."""
-        kept = [x.copy() if type(x) is np.ndarray else numbers_of(x) for x in traced]
-        return Call(kept + numbers[len(traced) :], self._draws())
+        kept = numbers.copy()
+        for i, x in enumerate(traced):
+            if type(x) is np.ndarray:
+                kept[i] = x.copy(order="K")
+        return Call(kept, self._draws() if self._generators else [])
 
     def _draws(self) -> list[tuple[Any, Any]]:
         return [(generator, generator.bit_generator.state) for generator in self._generators]
@@ -100,8 +100,9 @@ class Program:
             for generator, state in draws:
                 generator.bit_generator.state = state
             return FAILED
-        write_all(self._written, results[self._count :])
-        return self._results.pack(results, traced, call)
+        if self._written:
+            write_all(self._written, results, self._count)
+        return self._pack(results, traced, call, {})
 
     def check(self, traced: list[Any], eager: Callable[[], Any]) -> tuple[Any, bool]:
         """The result of the eager call, and whether this program would have done the same."""
@@ -112,14 +113,14 @@ class Program:
             results = silent().run(function, *call.numbers, *generators, *extras)
         except Exception:
             return eager(), False
-        ours = self._results.pack(results, traced, call), results[self._count :]
+        ours = self._pack(results, traced, call, {}), results[self._count :]
         result = eager()
         states = [repr(rng.bit_generator.state) for rng in (*generators, *self._generators)]
         if (
             states[: len(generators)] != states[len(generators) :]
         ):  # another thread drew too, so try again
             return result, True
-        self.is_checked = _agree(ours, (result, read_all(self._written)))
+        self.is_checked = _agree(ours, (result, read_all(self._written, [])))
         return result, self.is_checked
 
 

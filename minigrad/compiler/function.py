@@ -132,17 +132,20 @@ class Compiled(Wrapper):
         """All that a program may assume about a call; and the arguments that it reads afresh."""
         signature: Any = is_recording()
         traced: list[Any] = []
-        are_arrays = not keywords
+        are_plain = not keywords
         for x in args:
-            if type(x) is ndarray and x.dtype.kind in "fiub":  # by far the most common
+            if type(x) is ndarray:  # by far the most common
                 traced.append(x)
                 signature = signature, x.shape, x.dtype
+            elif type(x) is float:
+                traced.append(x)
+                signature = signature, float
             else:
                 signature = signature, signature_of(x, self._captured, traced)
-                are_arrays = False
+                are_plain = False
         if keywords:
             signature = signature, "keywords", signature_of(keywords, self._captured, traced)
-        return (signature if are_arrays else (signature, repeats_in(traced))), traced
+        return (signature if are_plain else (signature, repeats_in(traced))), traced
 
     def _without_program(self, args: Any, keywords: Any) -> Any:
         """A call that has no checked program. It runs eagerly, and prepares one if it can."""

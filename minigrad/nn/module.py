@@ -14,7 +14,7 @@ from minigrad.engine.graph import clear_grad, now
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.updates import assign
 from minigrad.engine.value import Value
-from minigrad.engine.watched import note_change
+from minigrad.engine.watched import Watched, note_change
 from minigrad.nn import hidden, results
 from minigrad.nn.columns import Columns
 from minigrad.nn.contents import Held, find, once, walk
@@ -37,7 +37,7 @@ from minigrad.ops.op import mark_call
 Parameter, ModuleList, ModuleDict = Value, list, dict
 
 
-class Module:
+class Module(Watched):
     """The base of layers and models. Keep Values and modules in attributes, and write `forward`.
 
     >>> class Line(mg.nn.Module):

@@ -9,6 +9,7 @@ import numpy as np
 from minigrad.engine.graph import check_readable, clear_grad, numbers_of, stored_grad, wrap
 from minigrad.engine.updates import assign
 from minigrad.engine.value import Value
+from minigrad.engine.watched import Watched, note_change
 from minigrad.nn.checks import amount
 from minigrad.nn.module import Module
 from minigrad.nn.results import is_parameter, is_result
@@ -23,7 +24,7 @@ State: TypeAlias = dict[str, Value]
 _BUILT_IN = "minigrad.optim.methods"
 
 
-class Optimizer:
+class Optimizer(Watched):
     """The base of optimizers. A subclass names its `slots` and writes its formula in `update`.
 
     A formula uses only operators and ops, so that it runs on arrays in `step` and on Values in the
@@ -54,6 +55,16 @@ class Optimizer:
         self._dtypes = [p.dtype for p in self.params]
         self.state = [{name: _zero(name, p) for name in self.slots} for p in self.params]
 
+    @property
+    def state(self) -> list[State]:
+        """For each parameter, its `slots` by name."""
+        note_change()  # the caller may put other Values in
+        return self._state
+
+    @state.setter
+    def state(self, state: list[State]) -> None:
+        self._state = state
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.settings or (name == "clip_norm" and value is not None):
             value = _checked(name, value)
@@ -62,7 +73,10 @@ class Optimizer:
                 f"{type(self).__name__} has no setting {name}, but {', '.join(self.settings)} "
                 "and clip_norm"
             )
-        super().__setattr__(name, value)
+        if name == "lr":  # compiled code reads it on every call, so this is no edit
+            object.__setattr__(self, name, value)
+        else:
+            super().__setattr__(name, value)
 
     def _is_misspelt(self, name: str) -> bool:
         """Whether nothing would read this attribute. A subclass of yours may have any other."""

@@ -11,21 +11,21 @@ from minigrad.compiler.capture.libraries import ATOMS
 from minigrad.engine.graph import is_leaf, kind_of
 from minigrad.engine.value import Value
 
+_NUMPYS_NUMBERS = (np.floating, np.integer, np.bool_)
+
 
 def is_traced(x: Any, captured: Container[Value]) -> bool:
     """Whether an argument is read afresh at each call. Any other is part of the program."""
     if type(x) is Value:
         return x not in captured  # or the function would meet it under two identities
-    if type(x) is np.ndarray or isinstance(x, np.generic):
-        return x.dtype.kind in "fiub"
-    return type(x) is float
+    return type(x) in (np.ndarray, float) or issubclass(type(x), _NUMPYS_NUMBERS)
 
 
 def is_branch(x: Any) -> bool:
     """Whether it is a container that can be rebuilt just as it was."""
-    if isinstance(x, tuple) and hasattr(x, "_make"):
-        return not hasattr(x, "__dict__")
-    return type(x) in (tuple, list, dict)
+    if type(x) in (tuple, list, dict):
+        return True
+    return isinstance(x, tuple) and hasattr(x, "_make") and not hasattr(x, "__dict__")
 
 
 def mapped(function: Callable[[Any, str], Any], x: Any, path: str = "") -> Any:
@@ -40,11 +40,13 @@ def mapped(function: Callable[[Any, str], Any], x: Any, path: str = "") -> Any:
 
 def signature_of(x: Any, captured: Container[Value], traced: list[Any]) -> Any:
     """All that a program may assume about an argument. Its traced leaves are put in ``traced``."""
-    if is_traced(x, captured):
-        if type(x) is not Value:
-            traced.append(x)
-            return (x.shape, x.dtype) if type(x) is np.ndarray else type(x)
+    if type(x) is np.ndarray:
         traced.append(x)
+        return x.shape, x.dtype
+    if is_traced(x, captured):
+        traced.append(x)
+        if type(x) is not Value:
+            return type(x)
         return x.shape, x.dtype, x.requires_grad, kind_of(x), is_leaf(x)
     if is_branch(x):
         if type(x) is dict:

@@ -43,8 +43,8 @@ def all_hold(guards: list[Guard]) -> Callable[[], bool]:
     return namespace["hold"]  # type: ignore[no-any-return]
 
 
-def on_values(guards: list[Guard]) -> Guard:
-    """These guards on Values as one, which tests them only after some Value has changed."""
+def on_watched(guards: list[Guard]) -> Guard:
+    """These guards as one, which tests them only after the engine has noted a change."""
     hold, passed_at = all_hold(guards), [-1]
 
     def test_again() -> bool:
@@ -54,7 +54,7 @@ def on_values(guards: list[Guard]) -> Guard:
         return passed_at[0] == now
 
     operands = (watched.changes, passed_at, test_again)
-    return Guard("which Values are frozen", "{0} == {1} or {2}()", operands, lambda: None)
+    return Guard("a layer or a parameter", "{0} == {1} or {2}()", operands, lambda: None)
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -82,6 +82,10 @@ def _is_still(expression: str, seen: Any, operand: str) -> str:
     if isinstance(seen, int | float | str | np.number):
         return f"{test} or same({expression}, {operand})"
     return test
+
+
+def _all(first: str, tests: list[str]) -> str:
+    return " and ".join([first, *(f"({test})" for test in tests)])
 
 
 def on_entry(name: str, namespace: Mapping[str, Any], key: str, owner: Any = None) -> Guard:
@@ -119,6 +123,14 @@ def on_slot(name: str, owner: Any, slot: str) -> Guard:
     return Guard(name, _is_still("{0}." + slot, seen, "{1}"), (owner, seen), undo)
 
 
+def on_namespace(name: str, owner: Any) -> Guard:
+    """Which dict holds the attributes."""
+    read = watched.attributes_of if isinstance(owner, watched.Watched) else vars
+    seen = read(owner)
+    undo = partial(object.__setattr__, owner, "__dict__", seen)
+    return Guard(name, "{2}({0}) is {1}", (owner, seen, read), undo)
+
+
 def on_container(name: str, container: Any) -> Guard:
     """The items of a list, a set or a deque, or the keys and values of a dict."""
     copy = dict(container) if isinstance(container, dict) else list(container)
@@ -130,13 +142,14 @@ def on_container(name: str, container: Any) -> Guard:
     size = 256 * len(copy)
     if type(container) is list and len(copy) <= _SHORT:
         tests = [_is_still(f"{{0}}[{i}]", x, f"{{{i + 1}}}") for i, x in enumerate(copy)]
-        test = " and ".join([f"len({{0}}) == {len(copy)}", *(f"({t})" for t in tests)])
-        return Guard(name, test, (container, *copy), undo)
+        return Guard(name, _all(f"len({{0}}) == {len(copy)}", tests), (container, *copy), undo)
     if isinstance(copy, list):
         return Guard(name, "same_items({0}, {1})", (container, tuple(copy)), undo, size)
-    if len(copy) == 1 and type(key := next(iter(copy))) is str:  # as an optimizer's state often is
-        test = f"len({{0}}) == 1 and ({_is_still('{0}.get({1}, {0})', copy[key], '{2}')})"
-        return Guard(name, test, (container, key, copy[key]), undo)
+    if type(container) is dict and len(copy) <= _SHORT and all(type(key) is str for key in copy):
+        tests = [
+            _is_still(f"{{0}}[{{1}}[{i}]]", x, f"{{{i + 2}}}") for i, x in enumerate(copy.values())
+        ]
+        return Guard(name, _all("[*{0}] == {1}", tests), (container, [*copy], *copy.values()), undo)
     test = "same_items([*{0}, *{0}.values()], {1})"
     return Guard(name, test, (container, (*copy, *copy.values())), undo, 2 * size)
 

@@ -16,7 +16,7 @@ import inspect
 import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path, PurePath
 from types import FunctionType, MemberDescriptorType, ModuleType
@@ -72,7 +72,7 @@ class Wrapper:
 class Reach:
     def __init__(self) -> None:
         self.guards: dict[Any, Guard] = {}  # checked at every call
-        self.value_guards: list[Guard] = []  # checked after a Value has changed
+        self.watched: set[Any] = set()  # the keys of those that the engine tells us about
         self.trace_guards: dict[Any, Guard] = {}  # only for what the function itself does
         self.values: dict[Value, str] = {}  # with their names
         self.variables: dict[str, Any] = {}  # those that its code names
@@ -113,9 +113,16 @@ class Reach:
     def mentions(self, *names: str) -> bool:
         return not self._mentioned.isdisjoint(names)
 
-    def _guard(self, key: Any, guard: Guard) -> None:
+    def test(self) -> Callable[[], bool]:
+        """A function that tells whether all is still as it was."""
+        watched = [guard for key, guard in self.guards.items() if key in self.watched]
+        others = [guard for key, guard in self.guards.items() if key not in self.watched]
+        return guards.all_hold([*others, guards.on_watched(watched)])
+
+    def _guard(self, key: Any, guard: Guard, is_watched: bool = False) -> None:
         if self.guards.setdefault(key, guard) is guard:
             self.size += guard.size
+            self.watched.update([key] if is_watched else [])
 
     def _add(self, items: Iterable[Any], name: str) -> None:
         self._waiting.extend((item, name) for item in items)
@@ -167,7 +174,7 @@ class Reach:
         """Its numbers are read at each call, so they need no guard."""
         self.values[value] = name
         for slot in ("requires_grad", "dtype"):
-            self.value_guards.append(guards.on_slot(f"{name}.{slot}", value, slot))
+            self._guard((id(value), slot), guards.on_slot(f"{name}.{slot}", value, slot), True)
         self.objects.append((value, name))
 
     def _container(self, x: Any, name: str) -> None:
@@ -251,9 +258,12 @@ class Reach:
             self._add([x.value], name)
         if isinstance(x, (*_CONTAINERS, tuple)):
             self._container(x, name)
-        self._guard((id(x), "class"), guards.on_slot(name, x, "__class__"))
+        is_watched = isinstance(x, Module | Optimizer)
+        self._guard((id(x), "class"), guards.on_slot(name, x, "__class__"), is_watched)
         if hasattr(x, "__dict__"):
-            self._guard((id(x), "dict"), guards.on_slot(name, x, "__dict__"))
+            self._guard((id(x), "dict"), guards.on_namespace(name, x), is_watched)
+        if isinstance(x, Optimizer):
+            self.watched.update(map(id, [x.state, *x.state, x._dtypes]))
 
     def _class(self, cls: type, name: str) -> None:
         """The methods that Python calls without their being named, as __call__ or __getitem__."""
@@ -324,6 +334,7 @@ class Reach:
     def _users_attributes(self, owner: Any, name: str) -> None:
         namespace = getattr(owner, "__dict__", {})
         home = owner if isinstance(owner, type) else None
+        is_watched = isinstance(owner, Module | Optimizer) and is_library(type(owner))
         whole = self._reflects() or self._is_read_whole(owner)
         wanted = list(namespace) if whole else self._named(owner, namespace)
         if not whole and isinstance(owner, Module | Optimizer):
@@ -334,9 +345,9 @@ class Reach:
             wanted = [key for key in wanted if key != "lr"]  # a step reads the rate afresh
         for key in self._new(owner, wanted):
             if not (_is_special(key) or key.startswith("_abc_") or _is_bookkeeping(owner, key)):
-                self._entry(namespace, key, f"{name}.{key}", home)
+                self._entry(namespace, key, f"{name}.{key}", home, is_watched and key != "lr")
         if namespace or type(owner) is not FunctionType:
-            self._guard((id(owner), "keys"), guards.on_keys(name, namespace, home))
+            self._guard((id(owner), "keys"), guards.on_keys(name, namespace, home), is_watched)
         else:
             self.trace_guards.setdefault((id(owner), "keys"), guards.on_keys(name, namespace))
         for cls in () if home or is_library(type(owner)) else type(owner).__mro__:
@@ -355,10 +366,15 @@ class Reach:
             return walks or twins > 1 or self.uses(type(owner), str, repr) or _is_ours(type(owner))
         return False
 
-    def _entry(self, namespace: Any, key: str, name: str, owner: Any = None) -> None:
-        self._guard((id(owner or namespace), key), guards.on_entry(name, namespace, key, owner))
+    def _entry(
+        self, namespace: Any, key: str, name: str, owner: Any = None, is_watched: bool = False
+    ) -> None:
+        guard = guards.on_entry(name, namespace, key, owner)
+        self._guard((id(namespace if owner is None else owner), key), guard, is_watched)
         value = namespace.get(key)
-        if not (owner and type(value).__name__ in ("member_descriptor", "_tuplegetter")):
+        if not (
+            owner is not None and type(value).__name__ in ("member_descriptor", "_tuplegetter")
+        ):
             self._add([value], name)
 
     def _slot(self, owner: Any, slot: str, name: str) -> None:

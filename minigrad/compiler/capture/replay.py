@@ -14,9 +14,10 @@ from minigrad.calculus.derivatives import vjp
 from minigrad.compiler.backends.printer import Printer
 from minigrad.compiler.capture.trace import Trace
 from minigrad.compiler.program.graph import Listing, Node
-from minigrad.engine.graph import node, numbers_of, order_of, saved_of, sources_of, walk, wrap
+from minigrad.engine.graph import node, order_of, saved_of, sources_of, walk, wrap
 from minigrad.engine.stand_in import PYTHON_NUMBERS
 from minigrad.engine.value import Value
+from minigrad.engine.watched import read_all
 from minigrad.ops.op import Op, Tensor
 
 
@@ -77,7 +78,7 @@ class Replay:
         self._op = Op(self._compiled, tuple(rules))
 
     def node(self, numbers: Any, sources: list[Value], call: Call) -> Value:
-        return node(self._op, (*sources, None), (numbers, *map(numbers_of, sources), call), True)
+        return node(self._op, (*sources, None), (*read_all(sources, [numbers]), call), True)
 
     def _compiled(self, *inputs: Any) -> Tensor:
         *known, call = inputs

@@ -23,22 +23,21 @@ class Results:
         self.computed: list[Any] = []  # the traced leaves whose numbers the program returns
         self.replays: list[Replay] = []
         leaves: dict[int, Any] = {}
-        self._layout = mapped(lambda x, _: id(leaves.setdefault(id(x), x)), trace.output)
+        layout = mapped(lambda x, _: id(leaves.setdefault(id(x), x)), trace.output)
         self._positions = {x: i for i, x in enumerate(trace.arguments)}
         with_graph = [x for x in leaves.values() if type(x) is Value and not is_leaf(x)]
         with_graph = sorted((x for x in with_graph if order_of(x) > trace.began), key=order_of)
         makers = {key: self._maker(x, trace, with_graph) for key, x in leaves.items()}
         # One result may be computed from another, which must then be made before it.
-        self._makers = {id(x): makers[id(x)] for x in with_graph} | makers
-        self._positions.clear()
+        makers = {id(x): makers[id(x)] for x in with_graph} | makers
 
-    def pack(self, results: Any, traced: list[Any], call: Any) -> Any:
-        if type(self._layout) is int:
-            return self._makers[self._layout](results, traced, call, None)
-        made: dict[int, Any] = {}
-        for key, make in self._makers.items():
-            made[key] = make(results, traced, call, made)
-        return mapped(lambda key, _: made[key], self._layout)
+        def pack(results: Any, traced: list[Any], call: Any, made: dict[int, Any]) -> Any:
+            for key, make in makers.items():
+                made[key] = make(results, traced, call, made)
+            return _filled(layout, made)
+
+        #: The `Maker` of the whole result. It keeps nothing of the trace alive.
+        self.pack: Maker = makers[layout] if type(layout) is int else pack
 
     def _maker(self, x: Any, trace: Trace, with_graph: list[Value]) -> Maker:
         if type(x) in ATOMS:
@@ -57,6 +56,8 @@ class Results:
         label, requires_grad = x.label, x.requires_grad
         replay = None if is_leaf(x) else Replay(x, trace, with_graph)
         finders = [self._finder(source, trace) for source in replay.sources] if replay else []
+        is_captured = replay and all(order_of(source) < trace.began for source in replay.sources)
+        captured = list(replay.sources) if replay and is_captured else None  # as is most common
         if replay and finders:
             self.replays.append(replay)
             replay.sources.clear()  # so as to let go of the trace
@@ -66,7 +67,7 @@ class Results:
             if type(numbers) is not np.float64:
                 numbers = _scalar_if_0d(numbers)
             if replay and finders:
-                sources = [find(results, traced, call, made) for find in finders]
+                sources = captured or [find(results, traced, call, made) for find in finders]
                 value = replay.node(numbers, sources, call)
             else:
                 value = wrap(numbers, requires_grad)
@@ -83,6 +84,14 @@ class Results:
         if order_of(x) > trace.began:
             return lambda results, traced, call, made: made[key]
         return lambda results, traced, call, made: x
+
+
+def _filled(layout: Any, made: dict[int, Any]) -> Any:
+    if type(layout) is int:
+        return made[layout]
+    if type(layout) is dict:
+        return {key: _filled(branch, made) for key, branch in layout.items()}
+    return getattr(layout, "_make", type(layout))([_filled(branch, made) for branch in layout])
 
 
 def _scalar_if_0d(data: Any) -> Any:

@@ -42,7 +42,6 @@ def reach_of(function: Any, optimizer: Any, args: Any, keywords: Any) -> Reach:
     if not libraries.is_library(getattr(optimizer.step, "__func__", optimizer.step)):
         raise NotCompilable("the optimizer has a step() of its own. Put its formula in update().")
     reach.follow(*roots, (optimizer, "optimizer"), steps=True)
-    reach.guards["step"] = guards.on_entry("optimizer.step", vars(optimizer), "step")
     return reach
 
 
@@ -94,6 +93,8 @@ class Trace(Tracer):
     def _argument(self, x: Any, name: str) -> Any:
         if not is_traced(x, self._captured):
             return x
+        if type(x) is np.ndarray and x.dtype.kind not in "fiub":
+            raise NotCompilable(f"{name} is an array of {x.dtype}. Pass arrays of real numbers.")
         if not isinstance(x, Value):
             value: Value = StandIn(x)
         elif kind_of(x) is Kind.PARAMETER:  # so that `-=` under no_grad is an update
@@ -118,8 +119,7 @@ class Trace(Tracer):
 
     def _run(self, forward: Callable[[], Any]) -> Any:
         reach = self.reach
-        watched = [*reach.guards.values(), *reach.trace_guards.values()]
-        watched += [*reach.value_guards, *self._given]
+        watched = [*reach.guards.values(), *reach.trace_guards.values(), *self._given]
         self.outermost = sys._getframe()
         try:
             with tracing(self), np.errstate(all="ignore"):
