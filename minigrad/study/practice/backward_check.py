@@ -130,7 +130,7 @@ def _question(record: Record, claim: Claim, claims: list[Claim]) -> Question:
     rule = combine("+", *terms) if terms else literal(1)
     number = claims.index(claim) + 1
     target = record.gradient_name(variable)
-    return Question(record, number, "gradient", target, rule, variable.grad, variable)
+    return Question(record, "gradient", variable, target, rule, variable.grad, number)
 
 
 def _report(question: Question, claim: Claim) -> list[str]:

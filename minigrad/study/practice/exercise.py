@@ -3,34 +3,50 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from minigrad.engine.value import Value
 from minigrad.study.explain.steps import learning_rate
 from minigrad.study.maths import text
 from minigrad.study.maths.digits import exact_digits
 from minigrad.study.maths.formula import Formula
 from minigrad.study.practice.precision import Precision
-from minigrad.study.practice.questions import questions
+from minigrad.study.practice.questions import Mode, questions
 from minigrad.study.practice.working import Working
-from minigrad.study.record.record import Record, Variable
+from minigrad.study.record.record import Record
 
 _GIVEN_DIGITS = 6
 _TYPED_DIGITS = 10  # a number with no more was typed, not computed or drawn at random
+_SUBJECTS = {
+    "reverse": "the backward pass from {}",
+    "forward": "forward mode up to {}",
+    "both": "forward mode and the backward pass of {}",
+}
+
+
+class Options(NamedTuple):
+    """The keywords of `worksheet`."""
+
+    lr: float | None
+    every_op: bool
+    mode: Mode
+    view: str | None
 
 
 class Exercise:
-    """The questions that lead to the gradients of ``wanted`` and, with ``lr``, to their update."""
+    """The questions that lead to the gradients of ``wanted``, and to their update."""
 
-    def __init__(self, record: Record, wanted: list[Variable], lr: float | None) -> None:
+    def __init__(self, record: Record, wanted: list[Value], options: Options) -> None:
         self.record = record
-        self.wanted = wanted
-        self.lr = lr
-        self.questions = questions(
-            record, wanted, None if lr is None else learning_rate(record, lr)
-        )
+        variables = {variable.node: variable for variable in record.variables}
+        self.wanted = [variables[node] for node in wanted]
+        self.options = options
+        rate = None if options.lr is None else learning_rate(record, options.lr)
+        self.questions = questions(record, self.wanted, rate, options.mode)
         self.precision = Precision(self.questions)
-        self.subject = f"the backward pass from {record.root.name}"
+        self.subject = _SUBJECTS[options.mode].format(record.root.name)
 
     @cached_property
     def givens(self) -> list[Formula]:
@@ -50,7 +66,7 @@ class Exercise:
 
     @np.errstate(all="ignore")
     def _can_be_solved_with(self, digits: int) -> bool:
-        working = Working(self.record, self.lr)
+        working = Working(self.record, self.options.lr)
         for variable in self.record.variables:
             if variable.is_leaf and variable.value.dtype.kind == "f":
                 working.values[variable] = text.rounded(variable.value, digits)

@@ -61,7 +61,11 @@ def rows_of(sheet: str) -> list[Row]:
 
 def has_writing(sheet: str) -> bool:
     """Whether an answer is filled in, or a rule that the sheet leaves to the learner."""
-    return any(row.answer or ("∂" in bare(row.find) and row.rule) for row in rows_of(sheet))
+    for row in rows_of(sheet):
+        is_stated = row.rule.startswith("$") and "∂" not in bare(row.find)
+        if row.answer or (row.rule and not is_stated):
+            return True
+    return False
 
 
 def bare(name: str) -> str:
@@ -71,7 +75,7 @@ def bare(name: str) -> str:
     ('∂E∂theta1', '∂E∂theta1')
     """
     name = unicodedata.normalize("NFKC", html.unescape(name)).translate(_GREEK_NAMES)
-    name = re.sub(r"\\?\((direct|use \d+)\\?\)", "", name).replace(r"\partial", "∂")
+    name = re.sub(r"\\?\((direct|use \d+|for .*)\\?\)", "", name).replace(r"\partial", "∂")
     name = re.sub(r"\\(frac|text|mathrm|left|right)\b", "", name)
     return re.sub(r"[^\w∂]|_", "", name)
 

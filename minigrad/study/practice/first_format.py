@@ -25,12 +25,12 @@ def is_first_format(sheet: str) -> bool:
     return not re.search(r"Work to \d+ decimal places", sheet)
 
 
-def as_first_asked(exercise: Exercise, rows: list[Row], every_op: bool) -> Exercise | None:
+def as_first_asked(exercise: Exercise, rows: list[Row]) -> Exercise | None:
     """The same exercise with the variables that 0.1.0 gave it, if these rows are its questions."""
     record = exercise.record
     kept = {v.node for v in record.variables if not v.generated} | {record.root.node}
     kept |= {variable.node for variable in exercise.wanted}
-    results = _results_with_questions(record.root.node, kept, every_op)
+    results = _results_with_questions(record.root.node, kept, exercise.options.every_op)
     if len(results) > len(rows):
         return None
     names = {v.node: v.name for v in record.variables if v.is_leaf or v.node in kept}
@@ -38,8 +38,7 @@ def as_first_asked(exercise: Exercise, rows: list[Row], every_op: bool) -> Exerc
         if result not in names or bare(names[result]) != bare(row.find):
             names[result] = bare(row.find)
     old = Record(record.root.node, named=names, only_named=True)
-    by_node = {variable.node: variable for variable in old.variables}
-    found = Exercise(old, [by_node[variable.node] for variable in exercise.wanted], exercise.lr)
+    found = Exercise(old, [variable.node for variable in exercise.wanted], exercise.options)
     if [row.number for row in rows] != [question.number for question in found.questions]:
         return None
     # The names that users chose must agree. Those that were made up for leaves may not.

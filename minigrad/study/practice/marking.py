@@ -32,7 +32,7 @@ class _Marker:
     """Judges the questions in order, and works each one out again from the learner's numbers."""
 
     def __init__(self, exercise: Exercise) -> None:
-        record, lr = exercise.record, exercise.lr
+        record, lr = exercise.record, exercise.options.lr
         self.precision = exercise.precision
         self.rounded = Working(record, lr)  # takes over the learner's roundings
         self.believed = Working(record, lr)  # and this one the mistakes too
@@ -124,14 +124,7 @@ def _by_question(questions: list[Question], answers: Any) -> dict[Question, Any]
         if not isinstance(answers, Iterable):
             raise TypeError("give the answers as a dict, a list or the filled-in Markdown sheet")
         answers = dict(enumerate(answers, 1))
-    by_name = {_on_a_keyboard(q.name): q for q in questions}
-    by_name |= {q.name: q for q in questions}
-    by_name |= {str(q.number): q for q in questions}
-    # A remark may be left out where there is no other question that it could mean.
-    targets = Counter(q.target for q in questions)
-    by_name |= {
-        _on_a_keyboard(q.target.text): q for q in questions if q.remark and targets[q.target] == 1
-    }
+    by_name = _by_name(questions)
     found = {}
     for name, given in answers.items():
         asked = by_name.get(str(name)) or by_name.get(_on_a_keyboard(str(name)))
@@ -142,6 +135,25 @@ def _by_question(questions: list[Question], answers: Any) -> dict[Question, Any]
             raise ValueError(f"question {asked.number}, {asked.name}, is answered twice")
         found[asked] = given
     return found
+
+
+def _by_name(questions: list[Question]) -> dict[str, Question]:
+    """Each question under every name that it goes by. The later ones are the surer."""
+    names = {}
+    targets = Counter(question.target for question in questions)
+    for q in questions:
+        if q.sweep is not None:  # ż, which is hard to type
+            of = q.variable.name
+            names |= {
+                f"∂{of}/∂{q.sweep.name}": q,
+                f"{of}_dot{q.remark}": q,
+                f"{of}dot{q.remark}": q,
+            }
+    # A remark may be left out where there is no other question that it could mean.
+    names |= {q.target.text: q for q in questions if targets[q.target] == 1}
+    names |= {q.name: q for q in questions}
+    typed = {_on_a_keyboard(name): q for name, q in names.items()}
+    return typed | names | {str(q.number): q for q in questions}
 
 
 def _on_a_keyboard(name: str) -> str:

@@ -1,28 +1,43 @@
-"""A recorded pass as numbered questions: forward, backward, then the update."""
+"""A recorded pass as numbered questions: values, tangents or gradients, then the update."""
 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from minigrad.study.maths.formula import Formula, combine, derivative, symbol
 from minigrad.study.maths.terminal import for_terminal
+from minigrad.study.record.forward_mode import ForwardMode
 from minigrad.study.record.record import Edge, Record, Variable
 
 MAX_QUESTIONS = 200
 MAX_ENTRIES = 36  # in one variable
 
-Kind = Literal["value", "local", "gradient", "update"]
+Kind = Literal["value", "tangent", "local", "gradient", "update"]
+Mode = Literal["reverse", "forward", "both"]
 
 _LESSONS = {
     "value": "The forward pass",
+    "tangent": "Forward mode",
     "local": "The local derivative",
     "gradient": "The chain rule",
     "update": "Gradient descent",
 }
+
+
+class Sweep(NamedTuple):
+    """One pass in forward mode, which moves one entry of one input."""
+
+    forward: ForwardMode
+    entry: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        return self.forward.wrt.name + (str(list(self.entry)) if self.entry else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +45,15 @@ class Question:
     """One blank: ``target = rule = answer``."""
 
     record: Record
-    number: int
     kind: Kind
+    variable: Variable  # for a local derivative, the input that it is taken by
     target: Formula
     rule: Formula
     answer: Any
-    variable: Variable  # for a local derivative, the input that it is taken by
-    edge: Edge | None = None
+    number: int = 0
     remark: str = ""  # tells apart two questions about one target
+    edge: Edge | None = None  # of a local derivative
+    sweep: Sweep | None = None  # of a tangent
 
     @property
     def name(self) -> str:
@@ -62,46 +78,33 @@ class Question:
         return for_terminal(f"<question {self.number}: {self.name}>")
 
 
-def questions(record: Record, wanted: list[Variable], rate: Formula | None) -> list[Question]:
+def questions(
+    record: Record, wanted: list[Variable], rate: Formula | None, mode: Mode
+) -> list[Question]:
     """All that must be worked out to get the gradients of ``wanted``, and to update them."""
-    needed = set(wanted)
-    for variable in record.variables:
-        if any(edge.source in needed for edge in variable.outgoing):
-            needed.add(variable)
-    edges = [edge for edge in record.edges if edge.source in needed]
-    computed = [variable for variable in record.variables if not variable.is_leaf]
-    _check_size(record, len(computed) + max(len(edges), len(needed) - 1))
+    if mode not in ("reverse", "forward", "both"):
+        raise ValueError(f'mode is "reverse", "forward" or "both", not {mode!r}')
+    _check_shapes(record)
+    parts = [_values(record)]
+    if mode != "reverse":
+        parts.append(_tangents(record, wanted))
+    if mode != "forward":
+        parts.append(_gradients(record, wanted))
+    if rate is not None:
+        parts.append(_updates(record, wanted, rate))
     found: list[Question] = []
-
-    def ask(*fields: Any) -> None:
-        found.append(Question(record, len(found) + 1, *fields))
-
-    for variable in computed:
-        ask("value", variable.symbol, variable.formula, variable.value, variable)
-    for edge in edges:
-        source = edge.source
-        if _has_own_question(record, edge):
-            ask("local", edge.name, edge.local, edge.multiplier, source, edge, edge.which)
-        if edge is source.incoming[-1]:
-            rule = chain_rule(record, source)
-            ask("gradient", record.gradient_name(source), rule, source.grad, source)
-    for variable in wanted:
-        if rate is not None and variable.is_leaf:
-            step = combine("*", rate, record.gradient_name(variable))
-            with np.errstate(all="ignore"):
-                new = variable.value - rate.value * variable.grad
-            target = symbol(f"new {variable.name}", new)
-            ask("update", target, combine("-", variable.symbol, step), new, variable)
-    _check_size(record, len(found))
+    for part in parts:
+        for question in part:
+            if len(found) == MAX_QUESTIONS:
+                raise ValueError(
+                    f"a worksheet has at most {MAX_QUESTIONS} questions, and this one would have "
+                    "more: use a smaller graph, or name one weight as wrt"
+                )
+            found.append(replace(question, number=len(found) + 1))
     return found
 
 
-def _check_size(record: Record, count: int) -> None:
-    if count > MAX_QUESTIONS:
-        raise ValueError(
-            f"a worksheet has at most {MAX_QUESTIONS} questions, and this one would have "
-            f"{count:,} or more: use a smaller graph, or name one weight as wrt"
-        )
+def _check_shapes(record: Record) -> None:
     for variable in record.variables:
         if variable.value.size > MAX_ENTRIES:
             raise ValueError(
@@ -111,6 +114,52 @@ def _check_size(record: Record, count: int) -> None:
             )
 
 
+def _values(record: Record) -> Iterator[Question]:
+    for v in record.variables:
+        if v.formula is not None:
+            yield Question(record, "value", v, v.symbol, v.formula, v.value)
+
+
+def _tangents(record: Record, wanted: list[Variable]) -> Iterator[Question]:
+    """Forward mode takes a sweep for each number that is wanted."""
+    entries = [(wrt, entry) for wrt in wanted for entry in np.ndindex(wrt.shape)]
+    for wrt, entry in entries:
+        seed = np.zeros(wrt.shape)
+        seed[entry] = 1
+        forward = ForwardMode(record, wrt, seed)
+        sweep = Sweep(forward, entry)
+        remark = f" (for {sweep.name})" if len(entries) > 1 else ""
+        for v in forward.steps:
+            target, rule, answer = forward.symbol(v), forward.formula(v), forward.tangents[v]
+            yield Question(record, "tangent", v, target, rule, answer, remark=remark, sweep=sweep)
+
+
+def _gradients(record: Record, wanted: list[Variable]) -> Iterator[Question]:
+    needed = set(wanted)
+    for variable in record.variables:
+        if any(edge.source in needed for edge in variable.outgoing):
+            needed.add(variable)
+    for edge in record.edges:
+        v = edge.source
+        if v not in needed:
+            continue
+        if edge.local is not None and _has_own_question(record, edge):
+            slope = edge.name, edge.local, edge.multiplier
+            yield Question(record, "local", v, *slope, remark=edge.which, edge=edge)
+        if edge is v.incoming[-1]:
+            rule = _chain_rule(record, v)
+            yield Question(record, "gradient", v, record.gradient_name(v), rule, v.grad)
+
+
+def _updates(record: Record, wanted: list[Variable], rate: Formula) -> Iterator[Question]:
+    for weight in wanted:
+        if weight.is_leaf:
+            rule = combine("-", weight.symbol, combine("*", rate, record.gradient_name(weight)))
+            with np.errstate(all="ignore"):
+                new = weight.value - rate.value * weight.grad
+            yield Question(record, "update", weight, symbol(f"new {weight.name}", new), rule, new)
+
+
 def _has_own_question(record: Record, edge: Edge) -> bool:
     """Whether the contribution is plainly upstream × local, and more than the gradient itself."""
     if edge.result is record.root and len(edge.source.incoming) == 1:
@@ -118,7 +167,7 @@ def _has_own_question(record: Record, edge: Edge) -> bool:
     return edge.local is not None and edge.result.shape == edge.source.shape and edge.is_elementwise
 
 
-def chain_rule(record: Record, variable: Variable) -> Formula:
+def _chain_rule(record: Record, variable: Variable) -> Formula:
     """The sum over the uses of a variable, each its upstream gradient times a local derivative."""
     terms = []
     uses = Counter(edge.result for edge in variable.incoming)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -27,11 +28,6 @@ from minigrad.study.practice.questions import Question
 
 _DIGITS = 4
 _ACROSS = 6
-_PARTS = {
-    "Forward pass: work out each value.": ("value",),
-    "Backward pass: write each rule, then put in the numbers.": ("local", "gradient"),
-    "Update: take one step of gradient descent.": ("update",),
-}
 _Cell = Formula | str
 
 
@@ -97,16 +93,14 @@ class Sheet:
         exercise = self._exercise
         blocks: list[Block] = [str(exercise.precision)]
         blocks += _tables_of_givens(exercise.givens, exercise.given_digits)
-        for heading, kinds in _PARTS.items():
-            asked = [question for question in self.questions if question.kind in kinds]
-            if asked:
-                rows = [row for question in asked for row in self._rows(question)]
-                blocks += [heading, Table(("no.", "find", "rule", "answer"), rows)]
+        for heading, asked in itertools.groupby(self.questions, _heading):
+            rows = [row for question in asked for row in self._rows(question)]
+            blocks += [heading, Table(("no.", "find", "rule", "answer"), rows)]
         conventions = [edge for edge in exercise.record.edges if edge.notes or not self._blanks]
         return [*blocks, *notes_on(conventions)]
 
     def _rows(self, question: Question) -> list[list[_Cell]]:
-        find: _Cell = question.name if question.remark else question.target
+        find: _Cell = question.name if question.edge and question.remark else question.target
         start: list[_Cell] = [str(question.number), find]
         rule = question.rule
         if self._blanks:
@@ -121,7 +115,7 @@ class Sheet:
         if question.kind != "update":
             return digits.with_numbers(question.rule, question.answer, _DIGITS)
         weight = question.variable
-        return digits.update(weight.value, self._exercise.lr, weight.grad, _DIGITS)[0]
+        return digits.update(weight.value, self._exercise.options.lr, weight.grad, _DIGITS)[0]
 
     def _digits_of(self, question: Question) -> int:
         """Four significant digits, or enough for the key to pass its own marking."""
@@ -130,6 +124,22 @@ class Sheet:
         if question.kind == "update":
             needed = text.digits_to_tell(question.start, question.answer, _DIGITS)
         return precision.digits_to_pass(question, needed)
+
+
+def _heading(question: Question) -> str:
+    if question.kind == "value":
+        return "Forward pass: work out each value."
+    if question.kind == "update":
+        return "Update: take one step of gradient descent."
+    task = "write each rule, then put in the numbers."
+    if question.sweep is None:
+        return f"Backward pass: {task}"
+    moved, forward = question.sweep.name, question.sweep.forward
+    root = question.record.root
+    return (
+        f"Forward mode for {moved}, whose tangent is 1 while all other inputs have 0: {task} "
+        f"{forward.symbol(root)} is then ∂{root.name}/∂{moved}."
+    )
 
 
 def _tables_of_givens(givens: list[Formula], digits: int) -> list[Block]:

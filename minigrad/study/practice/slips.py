@@ -10,6 +10,7 @@ import numpy as np
 from minigrad.engine.graph import saved_of
 from minigrad.study.maths.text import norm, shape_text
 from minigrad.study.practice.questions import Question
+from minigrad.study.record.forward_mode import ForwardMode
 from minigrad.study.record.record import Edge, Variable
 
 Slips = Iterator[tuple[Any, str]]
@@ -38,6 +39,8 @@ def _slips(question: Question, given: Any) -> Slips:
     yield -exact, "Check the sign."
     if np.ndim(exact) > 1 and min(exact.shape[-2:]) > 1:
         yield np.swapaxes(exact, -1, -2), "It is transposed."
+    if question.sweep is not None:
+        yield from _missed_terms(question.sweep.forward, variable)
     if question.kind == "gradient" and variable.incoming:
         yield from _missed_paths(variable)
         for edge in variable.incoming:
@@ -58,6 +61,17 @@ def _missed_paths(variable: Variable) -> Slips:
         yield variable.grad - edge.contribution, f"{advice} One from {edge.result.name} is missing."
     for edge in variable.incoming:
         yield edge.contribution, f"{advice} This is only the one from {edge.result.name}."
+
+
+def _missed_terms(forward: ForwardMode, variable: Variable) -> Slips:
+    edges = forward.edges(variable)
+    for edge in edges:
+        tangent = forward.symbol(edge.source)
+        if len(edges) > 1:
+            rest = forward.tangents[variable] - forward.contribution(edge)
+            yield rest, f"Each input that moves adds a term. One with {tangent} is missing."
+        elif edge.local is not None:
+            yield edge.multiplier, f"The tangent of the input, {tangent}, is missing as a factor."
 
 
 def _wrong_sums(edge: Edge) -> Slips:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import node, saved_of, sources_of, walk
+from minigrad.calculus.forward_mode import push_forward
+from minigrad.engine.graph import node, numbers_of, saved_of, sources_of, walk
 from minigrad.engine.value import Value
 from minigrad.ops.shapes import sum_to_match
-from minigrad.study.practice.questions import Question
+from minigrad.study.practice.questions import Question, Sweep
 from minigrad.study.record.record import Edge, Record, Variable
 
 
@@ -21,6 +22,7 @@ class Working:
         self.lr = lr
         self.values: dict[Variable, Any] = {}
         self._gradients: dict[Variable, Any] = {}
+        self._tangents: dict[tuple[Sweep, Variable], Any] = {}
         self._locals: dict[Edge, Any] = {}
 
     def write(self, question: Question, numbers: Any) -> None:
@@ -30,6 +32,12 @@ class Working:
             self._gradients[question.variable] = numbers
         elif question.edge is not None:
             self._locals[question.edge] = numbers
+        elif question.sweep is not None:
+            self._tangents[question.sweep, question.variable] = numbers
+            if question.variable is self.record.root:  # its tangent is one entry of a gradient
+                wrt = question.sweep.forward.wrt
+                gradient = self._gradients.setdefault(wrt, np.array(wrt.grad, np.float64))
+                gradient[question.sweep.entry] = np.asarray(numbers).item()
 
     @np.errstate(all="ignore")
     def expect(self, question: Question) -> Any:
@@ -42,6 +50,8 @@ class Working:
                 return self._passed_back(question.edge, np.ones_like(question.answer)[()])
             if question.kind == "gradient":
                 return sum(map(self._contribution, variable.incoming))
+            if sweep := question.sweep:
+                return sum(self._pushed(edge, sweep) for edge in sweep.forward.edges(variable))
         except (ValueError, IndexError):  # the learner's matrix is singular, say
             return question.answer
         return self._value(variable) - self.lr * self._gradients[variable]
@@ -66,6 +76,12 @@ class Working:
             # The branch that `where` did not take adds 0, even if its slope is NaN.
             g = np.where(np.isnan(g) & (step.contribution == 0), 0, g)[()]
         return g
+
+    def _pushed(self, edge: Edge, sweep: Sweep) -> Any:
+        tangent = self._tangents.get((sweep, edge.source), sweep.forward.tangents[edge.source])
+        for step, again in zip(edge.steps[::-1], self._nodes_along(edge)[::-1], strict=True):
+            tangent = numbers_of(push_forward(again, step.position, np.asarray(tangent)[()]))
+        return tangent
 
     def _nodes_along(self, edge: Edge) -> list[Value]:
         """The ops of an edge, from its result back to its source, on the written numbers."""

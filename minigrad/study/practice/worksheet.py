@@ -12,10 +12,11 @@ from typing import Any
 from minigrad.engine.value import Value
 from minigrad.study.maths import text
 from minigrad.study.practice import filled_sheet
-from minigrad.study.practice.exercise import Exercise
+from minigrad.study.practice.exercise import Exercise, Options
 from minigrad.study.practice.first_format import as_first_asked, is_first_format
 from minigrad.study.practice.marking import mark
 from minigrad.study.practice.marks import Marks
+from minigrad.study.practice.questions import Mode
 from minigrad.study.practice.sheet import Sheet
 from minigrad.study.practice.variants import with_other_numbers
 from minigrad.study.record.record import Record
@@ -27,11 +28,13 @@ def worksheet(
     *,
     lr: float | None = 0.1,
     every_op: bool = False,
+    mode: Mode = "reverse",
 ) -> Worksheet:
     """An exercise: the forward pass, the backward pass and one update, with blanks to fill in.
 
     It asks for the gradients of ``wrt``, one Value or several, or else of every leaf that has one.
     ``lr=None`` leaves out the update. ``every_op`` asks for each intermediate result as well.
+    ``mode="forward"`` asks for tangents in place of the backward pass, and ``"both"`` for both.
 
     >>> w, x = Value(0.5), mg.constant(3.0)
     >>> y = w * x
@@ -51,18 +54,17 @@ def worksheet(
         chosen = [node for node, variable in reached.items() if variable.is_leaf]
     if not chosen or not all(isinstance(node, Value) and node in reached for node in chosen):
         raise ValueError("wrt must be one or more named Values that the root is computed from")
-    wanted = [reached[node] for node in dict.fromkeys(chosen)]
-    return Worksheet(Exercise(record, wanted, lr), every_op)
+    options = Options(lr, every_op, mode, None)
+    return Worksheet(Exercise(record, list(dict.fromkeys(chosen)), options))
 
 
 class Worksheet(Sheet):
     """What `worksheet` returns. It prints as text, and a notebook shows it with its picture."""
 
-    def __init__(self, exercise: Exercise, every_op: bool) -> None:
+    def __init__(self, exercise: Exercise) -> None:
         super().__init__(exercise, blanks=True)
         #: The same sheet with the rules and the answers filled in.
         self.key = Sheet(exercise, blanks=False)
-        self._every_op = every_op
 
     def check(self, answers: Any) -> Marks[int]:
         """Mark some answers, and name the first wrong step and its rule.
@@ -88,7 +90,7 @@ class Worksheet(Sheet):
         if count > 1:
             raise ValueError(f"the sheet has {count} rows for question {number}: keep one")
         # A made-up name such as v1 may have stood for another result in the first format.
-        if is_first_format(sheet) and (old := as_first_asked(self._exercise, rows, self._every_op)):
+        if is_first_format(sheet) and (old := as_first_asked(self._exercise, rows)):
             return old
         stranger = filled_sheet.first_stranger(rows, self.questions)
         if stranger is None:
@@ -113,11 +115,12 @@ class Worksheet(Sheet):
         copies = with_other_numbers(old.record, old.wanted, seed)
         names = {copies[variable.node]: variable.name for variable in old.record.variables}
         wrt = copies[old.record.wrt.node] if old.record.wrt else None
-        record = Record(copies[old.record.root.node], wrt, every_op=self._every_op, named=names)
-        by_node = {variable.node: variable for variable in record.variables}
-        new = Exercise(record, [by_node[copies[v.node]] for v in old.wanted], old.lr)
+        record = Record(
+            copies[old.record.root.node], wrt, every_op=old.options.every_op, named=names
+        )
+        new = Exercise(record, [copies[variable.node] for variable in old.wanted], old.options)
         new.subject += f", variant {text.printable(str(seed))}"
-        return Worksheet(new, self._every_op)
+        return Worksheet(new)
 
     def save(self, path: str | os.PathLike[str]) -> list[Path]:
         """Write NAME.md, NAME.tex or NAME.txt and NAME-key beside it; return all that was written.
