@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import html
 import itertools
 import re
 from collections.abc import Sequence
@@ -28,6 +29,10 @@ from minigrad.study.practice.questions import Question
 
 _DIGITS = 4
 _ACROSS = 6
+_HOW_TO_ANSWER = (
+    "<p>To answer, call this worksheet's <code>.check({1: …, 2: …})</code> in a new cell, with "
+    "the number of each question. You may do a few at a time.</p>"
+)
 _Cell = Formula | str
 
 
@@ -65,9 +70,16 @@ class Sheet:
         return layout.latex_document(body) if document else body
 
     def _repr_markdown_(self) -> str:
+        """What a notebook exports to LaTeX and PDF."""
+        return layout.as_markdown([self._title, *self._blocks], _DIGITS)
+
+    def _repr_html_(self) -> str:
+        """Formulas are plain text, since nbconvert's MathJax breaks those in tables to pieces."""
         image = base64.b64encode(self.picture._repr_svg_().encode()).decode()
-        tables = layout.as_markdown(self._blocks, _DIGITS)
-        return f'<img src="data:image/svg+xml;base64,{image}">\n\n{tables}'
+        parts = [f'<img src="data:image/svg+xml;base64,{image}">']
+        parts += [_HOW_TO_ANSWER] if self._blanks else []
+        parts += map(_as_html, self._blocks)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def _write(self, path: Path, drafts: ExitStack) -> list[Path]:
         """Write this sheet and its picture, to take their places when ``drafts`` closes."""
@@ -124,6 +136,19 @@ class Sheet:
         if question.kind == "update":
             needed = text.digits_to_tell(question.start, question.answer, _DIGITS)
         return precision.digits_to_pass(question, needed)
+
+
+def _as_html(block: Block) -> str:
+    if not isinstance(block, Table):
+        return f"<p>{html.escape(str(block))}</p>"
+
+    def row(cells: Sequence[_Cell], tag: str) -> str:
+        texts = (html.escape(str(cell)) for cell in cells)
+        return "".join(f'<{tag} style="text-align: left">{x}</{tag}>' for x in texts)
+
+    body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in block.rows)
+    head = f"<thead><tr>{row(block.header, 'th')}</tr></thead>"
+    return f'<table style="margin-left: 0; font-size: 1em">{head}<tbody>{body}</tbody></table>'
 
 
 def _heading(question: Question) -> str:

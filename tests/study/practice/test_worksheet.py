@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import printed
@@ -156,3 +157,26 @@ def test_the_key_passes_its_own_marking(w):
     y = mg.tanh(w / 100)
     sheet = mg.worksheet((y**2).sum())
     assert sheet.check(sheet.key.markdown()).score == 1
+
+
+def test_a_notebook_gets_tables_that_need_no_mathjax_and_is_told_how_to_answer():
+    sheet = neuron()
+    page = ElementTree.fromstring(re.sub("<img [^>]*>", "", sheet._repr_html_()))
+    rows = [[cell.text for cell in row] for row in page.iter("tr")]
+    assert ["1", "z", "w·x + b", "." * 10] in rows and "$" not in "".join(page.itertext())
+    assert ".check(" in sheet._repr_html_() and ".check(" not in sheet.key._repr_html_()
+    assert "<b>" not in marked_up()._repr_html_()
+
+
+def test_a_convolution_is_given_row_by_row():
+    image = mg.constant(np.arange(16.0).reshape(1, 1, 4, 4))
+    kernel = Value(np.full((1, 1, 2, 2), 0.5))
+    z = mg.conv2d(image, kernel)
+    flat = z.reshape(9)
+    sheet = mg.worksheet(flat.sum())
+    assert "[12, 13, 14, 15]" in str(sheet) and "[5, 7, 9, 13, 15, 17, 21, 23, 25]" in str(
+        sheet.key
+    )
+    marks = sheet.check({"z": "[5 7 9; 13 15 17; 21 23 25]", "dout/dkernel": [[45, 54], [81, 90]]})
+    assert str(marks).startswith("2 of")
+    assert "at [0, 0, 1, 2] you wrote 18" in str(sheet.check({"z": "5 7 9 13 15 18 21 23 25"}))
