@@ -18,6 +18,7 @@ PLAIN = (int, float, str, type(None))
 #: Things with their dotted paths, such as ``layers.0.weight``
 Held: TypeAlias = list[tuple[str, Any]]
 Members: TypeAlias = Iterable[tuple[Any, Any]]
+Lister: TypeAlias = Callable[[Any], Members]
 
 
 def walk(holder: Any, closed: tuple[type, ...] = ()) -> Held:
@@ -41,8 +42,7 @@ def _add_members(
             _add_members(held, f"{path}.", inner(member), closed, (*above, id(member)))
 
 
-@functools.lru_cache(1024)
-def lister_for(kind: Any) -> Callable[[Any], Members] | None:
+def _lister_for(kind: type) -> Lister | None:
     """The function that lists what a container of this class holds. None if it is no container."""
     if callable(getattr(kind, "parameters", None)) or kind is SimpleNamespace:
         return _attributes  # a module, or a class like micrograd's
@@ -55,6 +55,9 @@ def lister_for(kind: Any) -> Callable[[Any], Members] | None:
     if dataclasses.is_dataclass(kind) and kind is not Op:
         return _fields
     return None
+
+
+lister_for: Callable[[type], Lister | None] = functools.lru_cache(1024)(_lister_for)
 
 
 def _attributes(item: Any) -> Members:

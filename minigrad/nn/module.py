@@ -168,10 +168,11 @@ class Module(Watched):
         hidden.refuse_hidden_parameters(held)
         parameters = [parameter for _, parameter in _parameters_among(held)]
         known = set(parameters)
-        outputs = noted_outputs(held)
-        for path, item in held:
-            if is_result(item) and item.requires_grad and path not in outputs:
-                results.refuse_orphan(path, item, known)
+        kept = [(path, x) for path, x in held if is_result(x) and x.requires_grad]
+        outputs = noted_outputs(held) if kept else set()
+        for path, result in kept:
+            if path not in outputs:
+                results.refuse_orphan(path, result, known)
         return parameters
 
     # Changing it

@@ -42,16 +42,18 @@ def buffer_places(model: Any) -> list[tuple[str, Any, str]]:
     """For each buffer within: its path, the module that holds it, and its name there."""
     return [
         (joined(path, name), holder, name)
-        for path, holder in walk(model)
-        if hasattr(type(holder), "register_buffer")
+        for path, holder in _modules(walk(model))
         for name in holder._buffers
     ]
 
 
 def noted_outputs(held: Held) -> set[str]:
     """The paths of the attributes in which a `forward` has kept its input or a result."""
-    modules = [(path, item) for path, item in held if hasattr(type(item), "register_buffer")]
-    return {joined(path, name) for path, module in modules for name in module._outputs}
+    return {joined(path, name) for path, module in _modules(held) for name in module._outputs}
+
+
+def _modules(held: Held) -> Held:
+    return [(path, item) for path, item in held if getattr(type(item), "register_buffer", None)]
 
 
 def _outputs(model: Any) -> set[str]:

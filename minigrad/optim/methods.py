@@ -43,6 +43,9 @@ class SGD(Optimizer):
             raise ValueError("nesterov needs a momentum above 0")
         self.momentum, self.weight_decay, self.nesterov = momentum, weight_decay, nesterov
 
+    def _has_state(self) -> bool:
+        return self.momentum > 0
+
     def update(self, p: Tensor, g: Tensor, lr: Tensor, state: State, read: Read) -> Tensor:
         if self.weight_decay:
             g = g + self.weight_decay * p

@@ -104,15 +104,22 @@ class Optimizer(Watched):
         if self.clip_norm is not None:
             grads = [g if p.requires_grad else None for p, g in zip(params, grads, strict=True)]
             grads = clipped(grads, self.clip_norm)[0]
-        for parameter, g, state, dtype in zip(params, grads, self.state, self._dtypes, strict=True):
+        if self._has_state():
+            self._check_dtypes()
+        for parameter, g, state in zip(params, grads, self.state, strict=True):
             if g is not None and parameter.requires_grad:
-                p = read(parameter)
-                if p.dtype is not dtype and p.dtype != dtype:  # the first test is the quicker
-                    raise TypeError(
-                        f"a parameter is {p.dtype} now, but the optimizer was made for {dtype}: "
-                        "call astype() first, and then make the optimizer"
-                    )
-                assign(parameter, update(p, g, lr, state, read))
+                assign(parameter, update(read(parameter), g, lr, state, read))
+
+    def _has_state(self) -> bool:
+        return bool(self.slots)
+
+    def _check_dtypes(self) -> None:
+        """State in the old dtype would turn a converted parameter back."""
+        if [p.dtype for p in self.params] != self._dtypes:
+            raise TypeError(
+                "a parameter has another dtype than when the optimizer was made: call astype() "
+                "first, and then make the optimizer"
+            )
 
     def update(self, p: Tensor, g: Tensor, lr: Tensor, state: State, read: Read) -> Tensor:
         """The new numbers for a parameter ``p`` with gradient ``g``. `keep` writes its state."""

@@ -31,7 +31,7 @@ class Snapshots:
         self.buffers = [(module, name) for _, module, name in buffer_places(model)]
 
     def take(self) -> Snapshot:
-        taken = [numbers_of(v) for v in self.values]
+        taken = list(map(numbers_of, self.values))
         for module, name in self.buffers:
             buffer = getattr(module, name)
             taken.append((buffer, None if buffer is None else numbers_of(buffer)))

@@ -44,8 +44,10 @@ class Loop:
     native: bool
 
     def __post_init__(self) -> None:
-        self.modules = self.model.modules()
-        needs_two = any(hasattr(m, "running_var") for m in self.modules)  # one row has no variance
+        modules = self.model.modules()
+        # Switching the mode of a layer that has none would make a compiled step check itself.
+        self.with_modes = [module for module in modules if _may_have_modes(module)]
+        needs_two = any(hasattr(m, "running_var") for m in modules)  # one row has no variance
         self.cuts = batches(len(self.rows[0]), self.batch_size, 2 if needs_two else 1)
 
         objective = objective_of(self.model, self.loss)
@@ -148,7 +150,7 @@ class Loop:
 
     def _score(self, X: Array, y: Array) -> float:
         """A score with no dropout and no change to running statistics."""
-        with evaluating(self.modules):
+        with evaluating(self.with_modes):
             return float(self.scorer(X, y))
 
     def _keep_history(self, interrupt: KeyboardInterrupt) -> None:
@@ -160,3 +162,7 @@ class Loop:
             f"{self.steps_done} more steps. The model has the weights of that last whole step, "
             "and the history so far is in its attribute interrupted_history.",
         )
+
+
+def _may_have_modes(module: Module) -> bool:
+    return module.has_modes or not type(module).__module__.startswith("minigrad.")
