@@ -27,7 +27,7 @@ class Corner(NamedTuple):
             f"Second derivatives, as in a Hessian, are NaN here: {op.name} is at a kink.",
             f"In {definition(self.variable)}",
             *where(self.variable),
-            f"Its first derivative is a convention ({op.kink.convention}), which has no slope.",
+            f"Even its first derivative is only a convention: {op.kink.convention}.",
             f"Try: {self.advice or 'a smooth formula, or a point off the kink'}.",
         ]
 

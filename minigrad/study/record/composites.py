@@ -135,7 +135,7 @@ def _has_entries_of(seen: Any, array: Any) -> bool:
 
 def _arguments_of(call: functools.partial[Any]) -> dict[str, Any]:
     signature = inspect.signature(call.func)
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for name, x in signature.bind(*call.args, **call.keywords).arguments.items():
         parameter = signature.parameters[name]
         if parameter.kind is parameter.VAR_POSITIONAL:

@@ -1,10 +1,10 @@
 """Chooses the nodes that get a name. The others are folded into the formulas that use them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from minigrad import ops
-from minigrad.engine.graph import calls_of, derivative_of, saved_of, sources_of
+from minigrad.engine.graph import calls_of, saved_of, sources_of
 from minigrad.engine.value import Value
 from minigrad.naming import modules_of
 from minigrad.ops.op import Op
@@ -54,43 +54,48 @@ class Folding:
         self._composites = composites
         self._user = _users_outside(graph, composites) if composites else graph.user
         self._bulks: dict[Any, int] = {}  # of the folded nodes, with all that is folded into them
-        self._sums: dict[Value, list[Any]] = {}  # the terms so far, of each unfinished sum()
+        self._sums: dict[Any, list[Any]] = {}  # the terms so far, of each unfinished sum()
         self._views: dict[Any, int] = {}  # how many views in a row end in a node
+        shown.update(node for node, user in self._user.items() if user is None and node.op)
+        shown.update(filter(modules_of, filter(calls_of, self._user)))
         for node in graph.values:
-            if node.op is not None and node in self._user:
-                self._place(node, node.op)
+            op = node.op
+            if op is not None and node in self._user:
+                bulk = self._bulk_of(node, op)
+                if node not in shown:
+                    self._bulks[node] = bulk
 
-    def _place(self, node: Value, op: Op) -> None:
-        if self._user[node] is None or derivative_of(node) or (calls_of(node) and modules_of(node)):
-            self.shown.add(node)
+    def _bulk_of(self, node: Value, op: Op) -> int:
+        """The room that a node's formula takes. Two layers never fit into one."""
+        sources = sources_of(node)
         if node in self._composites:
             call = self._composites[node]
-            bulk = 2 if call.is_elementwise else 5
-            bulk += self._fit(node, set(call.sources), bulk, call.is_elementwise)
-        elif op is ops.add and (terms := self._terms_of_sum(node)):
-            bulk = self._sum(node, terms)
-        elif op.is_view and self._continues_views(node):
-            bulk = self._bulks[sources_of(node)[0]]
-        else:
-            bulk = _bulk(op, node)
-            bulk += self._fit(node, sources_of(node), bulk, is_curve(op))
-        if node not in self.shown:
-            self._bulks[node] = bulk
+            own = 2 if call.is_elementwise else 5
+            return self._fit(node, set(call.sources), own, call.is_elementwise)
+        if op is ops.add and (sources[0] in self._sums or _starts_a_sum(node)):
+            terms = self._sums.pop(sources[0], [])
+            return self._sum(node, [*terms, sources[1]])
+        if op.is_view and self._continues_views(node):
+            return self._bulks[sources[0]]
+        if op.is_arithmetic or op.is_view or op is ops.identity:
+            return self._fit(node, sources, 1, False)
+        own = 2 if op.elementwise or op.reduces or not node.ndim else 5
+        return self._fit(node, sources, own, is_curve(op))
 
-    def _fit(self, node: Value, sources: Any, own: int, is_a_curve: bool) -> int:
-        """Name the bulkiest inputs until the rest fit, and return the bulk of the rest."""
+    def _fit(self, node: Value, sources: Iterable[Any], own: int, is_a_curve: bool) -> int:
+        """Name the bulkiest inputs until the rest fit beside the op's ``own`` bulk."""
         bulks = self._bulks
-        folded = [source for source in sources if source in bulks]
-        if not folded:
-            return 0
-        folded.sort(key=bulks.__getitem__)
-        total = sum([bulks[source] for source in folded])
+        total = 0
+        for source in sources:
+            total += bulks.get(source, 0)
         if total > 1 and is_a_curve:  # a rule repeats the argument, so tanh(w·x + b) ends a formula
             self.shown.add(node)
-        while folded and own + total > ROOM:
-            total -= bulks[folded[-1]]
-            self.shown.add(folded.pop())
-        return total
+        if own + total > ROOM:
+            folded = sorted(filter(bulks.__contains__, sources), key=bulks.__getitem__)
+            while folded and own + total > ROOM:
+                total -= bulks[folded[-1]]
+                self.shown.add(folded.pop())
+        return own + total
 
     def _continues_views(self, node: Value) -> bool:
         """A run of reshapes and transposes is one idea, so no name cuts it in two."""
@@ -98,14 +103,6 @@ class Folding:
         before = self._views.get(source, 0) if source in self._bulks else 0
         self._views[node] = before + 1
         return 0 < before < _MOST_VIEWS
-
-    def _terms_of_sum(self, node: Value) -> list[Any] | None:
-        """The terms up to this addition, if it is part of a call of Python's sum()."""
-        first, second = sources_of(node)
-        if first is None:
-            start = saved_of(node)[1]
-            return [second] if type(start) in (int, float) and start == 0 else None
-        return [*self._sums.pop(first), second] if first in self._sums else None
 
     def _sum(self, node: Value, terms: list[Any]) -> int:
         """A sum stays one formula. If that grows too long, it is the terms that get names."""
@@ -134,13 +131,11 @@ def _users_outside(graph: Graph, composites: Mapping[Value, Composite]) -> dict[
         if node not in hidden:
             for source in set(composites[node].sources) if node in composites else sources_of(node):
                 user[source] = None if source in user else node
+    user.pop(None, None)  # which stood for the plain arguments
     return user
 
 
-def _bulk(op: Op, node: Value) -> int:
-    """The room that an op takes in a formula. Two layers never fit into one."""
-    if op.is_arithmetic or op.is_view:
-        return 1
-    if op is ops.identity:
-        return 0 if derivative_of(node) else 1
-    return 2 if op.elementwise or op.reduces or not node.ndim else 5
+def _starts_a_sum(addition: Value) -> bool:
+    """True of the 0 + x with which Python's sum() begins."""
+    start = saved_of(addition)[1]
+    return type(start) in (int, float) and start == 0

@@ -26,18 +26,25 @@ class Graph:
         self.user: dict[Value, Value | None] = {root: None}
         #: The nodes whose ``.data`` was changed between two of their uses.
         self.seen_twice: list[Value] = []
+        #: The users of each node that has several.
+        self.forks: dict[Value, list[Value]] = {}
+        user: dict[Any, Any] = self.user
         values = {root: saved_of(root)[0] if root.op else numbers_of(root)}
         found = [root]
         for node in found:
             saved = saved_of(node)
             for i, source in enumerate(sources_of(node), 1):
-                if source in values:
-                    self.user[source] = None
-                    if saved[i] is not values[source] and differ(saved[i], values[source]):
-                        self.seen_twice.append(source)
-                elif source is not None:
-                    self.user[source], values[source] = node, saved[i]
+                if source is None:
+                    continue
+                if source not in values:
+                    user[source], values[source] = node, saved[i]
                     found.append(source)
+                    continue
+                if user[source] is not None:
+                    self.forks[source], user[source] = [user[source]], None
+                self.forks[source].append(node)
+                if saved[i] is not values[source] and differ(saved[i], values[source]):
+                    self.seen_twice.append(source)
         found.sort(key=order_of)
         #: The numbers of each node, oldest node first.
         self.values: dict[Value, Any] = {node: values[node] for node in found}
@@ -59,14 +66,10 @@ class Graph:
         return made
 
     @cached_property
-    def users(self) -> dict[Value, list[Value]]:
-        """The nodes that use each node, oldest first, and once for each use."""
-        users: dict[Value, list[Value]] = {node: [] for node in self.values}
-        for node in self.values:
-            for source in sources_of(node):
-                if source is not None:
-                    users[source].append(node)
-        return users
+    def users(self) -> dict[Value, list[Any]]:
+        """The nodes that use each node, once for each use."""
+        alone = {node: [] if user is None else [user] for node, user in self.user.items()}
+        return alone | self.forks
 
 
 def made_since(time: int, result: Value) -> list[Any]:

@@ -38,11 +38,13 @@ class Loop:
 
     def earlier(self, node: Value) -> Value | None:
         """The node that played the same part one pass earlier."""
-        twin = self.by_time.get(order_of(node) - self.period)
+        twin: Any = self.by_time.get(order_of(node) - self.period)
         return twin if _are_alike(twin, node) and self.spans(twin) else None
 
     def history(self, node: Value) -> list[Value]:
         """A node of the last pass and its earlier twins, oldest first."""
+        if node is self.states[-1]:
+            return self.states
         found = [node]
         while len(found) < len(self.states) and (twin := self.earlier(found[-1])) is not None:
             found.append(twin)
@@ -52,7 +54,7 @@ class Loop:
 
 def find_loops(graph: Graph, named: list[Value]) -> list[Loop]:
     """The recurrences, and any other loop whose last state is among the ``named`` nodes."""
-    by_time = {order_of(node): node for node in graph.values}
+    by_time = dict(zip(map(order_of, graph.values), graph.values, strict=True))
     loops: list[Loop] = []
     for is_recurrence, guesses in (True, _from_weights(graph)), (False, _from_names(named)):
         untried = (guess for guess in guesses if not any(loop.spans(guess[0]) for loop in loops))
@@ -66,8 +68,11 @@ def find_loops(graph: Graph, named: list[Value]) -> list[Loop]:
 
 def _from_weights(graph: Graph) -> Iterator[tuple[Value, int]]:
     """The last use of each shared weight, earliest first, with the time since a use before it."""
-    shared = [node for node, user in graph.user.items() if user is None and _is_weight(node)]
-    uses = [[_past_views(graph, user) for user in graph.users[x][-3:]] for x in shared]
+    uses = [
+        [_past_views(graph, user) for user in sorted(users, key=order_of)[-3:]]
+        for node, users in graph.forks.items()
+        if _is_weight(node)
+    ]
     for *before, last in sorted(uses, key=lambda users: order_of(users[-1])):
         for earlier in reversed(before):
             if earlier is not last and _are_alike(earlier, last) and not _is_swapped(earlier, last):
@@ -126,18 +131,16 @@ def _loop_to(
     """The passes before the one that ends in ``last``, as long as they run the same ops."""
     body = _pass_to(last, period)
     before = by_time.get(order_of(last) - period)
+    if not _are_alike(before, last):
+        return None
     if all(node.op is ops.add for node in _computed_from(before, body)):
         return None  # it carries nothing from pass to pass, or only a running total
-    pattern = [(order_of(last) - order_of(node), node.op) for node in body]
-    states = [last]
-    while _are_alike(state := by_time.get(order_of(states[-1]) - period), last):
-        time = order_of(state)
-        twins = [by_time.get(time - offset) for offset, _ in pattern]
-        same = [x is not None and x.op is op for x, (_, op) in zip(twins, pattern, strict=True)]
-        if 2 * sum(same) > len(same):
-            states.append(state)
-        if not all(same):  # the first pass may skip ops, as on a state of plain zeros
-            break
+    repeats = sorted(_count_repeats(node, period, by_time) for node in body)
+    # The first pass may skip a few ops, as on a state of plain zeros.
+    passes = min(
+        repeats[0] + 1, repeats[(len(body) - 1) // 2], _count_repeats(last, period, by_time)
+    )
+    states = [by_time[order_of(last) - period * back] for back in range(passes)]
     reader = _computed_from(before, body)[0]
     first_reader = by_time.get(order_of(reader) - period * (len(states) - 1))
     initial = None
@@ -145,6 +148,16 @@ def _loop_to(
         pairs = zip(sources_of(reader), sources_of(first_reader), strict=False)
         initial = next((first for source, first in pairs if source is before), None)
     return Loop(period, states[::-1], body, initial, is_recurrence, by_time)
+
+
+def _count_repeats(node: Value, period: int, by_time: Mapping[int, Any]) -> int:
+    """How many passes in a row, up to this node's, ran its op at this point."""
+    op, count = node.op, 0
+    for twin in map(by_time.get, range(order_of(node), 0, -period)):
+        if twin is None or twin.op is not op:
+            break
+        count += 1
+    return count
 
 
 def _is_swapped(a: Value, b: Value) -> bool:

@@ -75,8 +75,10 @@ class Record:
         self._check_one_value_each()
 
         kept = {root, *([] if wrt is None else [wrt]), *(named or ())}
-        differentiated = {x for parts in self.graph.derivatives.values() for x in parts}
-        shown = (kept | self.names.given.keys() | differentiated) & self.graph.values.keys()
+        differentiated = {
+            x for node, parts in self.graph.derivatives.items() for x in (node, *parts)
+        }
+        shown = {x for x in (*kept, *self.names.given, *differentiated) if x in self.graph.values}
         is_open = every_op or only_named
         #: The calls of composite ops that stand as one step, by their results.
         self.composites: dict[Value, Composite] = (
@@ -176,13 +178,13 @@ class Record:
         node = self._terms.original(node)
         while node not in self._variables:
             user = self.graph.user[node]
-            node = self.graph.users[node][0] if user is None else user
+            node = self.graph.forks[node][0] if user is None else user
         return self._variables[node]
 
     @cached_property
     def kinked(self) -> set[Variable]:
         """The variables in whose formula some op sits on a kink, a tie or a jump."""
-        kinked = set()
+        kinked: set[Variable] = set()
         for node in self.graph.values:
             op = node.op
             if op is None or (op.is_differentiable and op.kink is None):

@@ -26,7 +26,7 @@ class Terms:
         names: Names,
         shown: Container[Value],
         composites: Mapping[Value, Composite],
-        symbols: Mapping[Value, Formula] | None = None,
+        symbols: Mapping[Any, Formula] | None = None,
         made_by_rules: Container[Value] = (),
     ) -> None:
         self.names = names

@@ -139,10 +139,6 @@ class Edge:
         self.last_step = step
 
     @property
-    def _heard(self) -> BackwardStep:
-        return self.last_step
-
-    @property
     def upstream(self) -> Any:
         return self.result.grad
 
