@@ -17,6 +17,8 @@ from minigrad.engine.value import Value
 from minigrad.ops.op import Op, Tensor
 from minigrad.study.record.graph import Graph, differ, made_since
 
+_MOST_WRITTEN_OUT = 4  # ops in an entrywise composite whose slope is given as a formula
+
 
 class Composite:
     """One call of a composite op. ``inside`` holds the ops that it ran, oldest first."""
@@ -76,6 +78,9 @@ class Composite:
 
     def _rule(self, position: int, g: Tensor, out: Tensor, *arguments: Any) -> Tensor:
         """The chain rule through the ops inside, to one argument."""
+        if isinstance(g, Value) and self.is_elementwise and len(self.inside) > _MOST_WRITTEN_OUT:
+            # Like any rule that takes only numbers, it is then written with a prime: gelu′(x).
+            raise TypeError(f"the slope of {self.name} is too long to write out")
         target = arguments[position]
         if not isinstance(target, Value):
             target = wrap(target, requires_grad=True)

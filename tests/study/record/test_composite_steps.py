@@ -36,6 +36,16 @@ def test_it_is_one_edge_with_the_whole_slope():
     assert len(formulas(Record(y, every_op=True))) == 3
 
 
+def test_a_long_slope_is_written_with_a_prime():
+    @composite
+    def bump(x):
+        return x * mg.exp(-(x**2) / 2)
+
+    x = Value(2.0)
+    (edge,) = Record(bump(x)).edges
+    assert edge.local.text == "bump′(x)" and edge.multiplier == pytest.approx(-3 * np.exp(-2))
+
+
 def test_settings_that_are_not_the_default_are_written():
     x = Value(1.0)
     assert formulas(Record(swish(x, 2.0) + swish(x, beta=1.0))) == ["swish(x, beta=2) + swish(x)"]
