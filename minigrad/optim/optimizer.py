@@ -93,7 +93,7 @@ class Optimizer(Watched):
         """Move each parameter that has a gradient."""
         check_readable(self.params[0], "an optimizer's step()")
         if self.update.__module__ == _BUILT_IN:
-            self.apply(list(map(stored_grad, self.params)), self.lr, numbers_of)
+            self.apply([stored_grad(p) for p in self.params], self.lr, numbers_of)
         else:  # your formula may say `p -= lr * g`, so it gets arrays that can be written to
             grads = [None if stored_grad(p) is None else p.grad for p in self.params]
             self.apply(grads, self.lr, attrgetter("data"))
@@ -106,7 +106,7 @@ class Optimizer(Watched):
             grads = clipped(grads, self.clip_norm)[0]
         if self._has_state():
             self._check_dtypes()
-        for parameter, g, state in zip(params, grads, self.state, strict=True):
+        for parameter, g, state in zip(params, grads, self._state, strict=True):
             if g is not None and parameter.requires_grad:
                 assign(parameter, update(read(parameter), g, lr, state, read))
 
