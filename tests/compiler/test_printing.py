@@ -122,7 +122,8 @@ def test_each_array_is_freed_after_its_last_use(native):
         return (u * u).sum()
 
     u, slope = np.linspace(0, 1, 10_000), mg.jit(mg.grad(smoothed), native=native)
-    slope(u)
+    for _ in range(2):
+        slope(u)
     tracemalloc.start()
     slope(u)
     _, peak = tracemalloc.get_traced_memory()

@@ -5,6 +5,7 @@ from unittest import mock
 from compiling import assert_same
 
 import minigrad as mg
+from minigrad.compiler import compiled_call
 from minigrad.compiler.backends.native import fusing
 from minigrad.compiler.backends.native.kernel import Kernel
 from minigrad.compiler.backends.tuning import ITEM
@@ -42,8 +43,16 @@ class Native:
             self.handed_back = True
             return original(kernel)
 
-        original = Kernel._through_numpy.func
-        with mock.patch.object(Kernel, "_through_numpy", property(through_numpy)):
+        def run_without_failing(program, traced):  # else jit would quietly run the function
+            result = run(program, traced)
+            assert result is not compiled_call.FAILED
+            return result
+
+        run, original = compiled_call.Program.run, Kernel._through_numpy.func
+        with (
+            mock.patch.object(Kernel, "_through_numpy", property(through_numpy)),
+            mock.patch.object(compiled_call.Program, "run", run_without_failing),
+        ):
             return self.compiled(*args)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from minigrad.compiler.backends.syntax import is_literal
+from minigrad.compiler.program.graph import is_literal
 
 
 class Definition(NamedTuple):

@@ -10,8 +10,8 @@ import numpy as np
 
 from minigrad.compiler.backends.definitions import definition, is_from_library
 from minigrad.compiler.backends.identifiers import Identifiers
-from minigrad.compiler.backends.syntax import ATOM, Text, bracketed, is_literal, literal
-from minigrad.compiler.program.graph import Node, is_uniform
+from minigrad.compiler.backends.syntax import ATOM, Text, bracketed, literal
+from minigrad.compiler.program.graph import Node, is_literal, is_uniform
 
 _MOST_PRINTED = 64  # entries of a constant
 

@@ -9,8 +9,9 @@ from typing import Any
 from minigrad.compiler.backends.identifiers import Identifiers
 from minigrad.compiler.backends.preamble import Preamble
 from minigrad.compiler.backends.syntax import ATOM, Text, arguments_read, called, literal, written
-from minigrad.compiler.program.expressions import Argument, Expression, expression_of
+from minigrad.compiler.program.expressions import Argument, Expression
 from minigrad.compiler.program.graph import Listing, Node
+from minigrad.compiler.program.symbols import expression_of
 
 _WIDTH = 64  # of an expression that is worth reading on one line
 
@@ -74,7 +75,7 @@ class Printer:
     def _emit(self, node: Node) -> None:
         """One line for a node, unless it is nameless and short enough to join its only user."""
         text = self._expression(node)
-        if (node.name is None or node.may_join) and self._can_inline(node, text[0]):
+        if (node.name is None or node.may_inline) and self._can_inline(node, text[0]):
             self._text[node] = text
         else:
             self._line(f"{self._bind(node, node.name)} = {text[0]}", node.phase)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.compiler.program.expressions import OPERATORS, Argument, Expression, Term, items_of
+from minigrad.compiler.program.graph import is_literal
 
 # The precedence of each kind of expression, from `a if b else c` up to names and calls
 CONDITIONAL, COMPARISON, UNARY, POWER, ATOM = 1, 3, 10, 11, 12
@@ -37,16 +38,6 @@ def literal(x: Any) -> Text:
     if x is ...:
         return "...", ATOM
     return repr(x), UNARY if repr(x).startswith("-") else ATOM
-
-
-def is_literal(x: Any) -> bool:
-    if type(x) in (tuple, list):
-        return all(map(is_literal, x))
-    if type(x) is slice:
-        return is_literal((x.start, x.stop, x.step))
-    if x is None or x is ...:
-        return True
-    return type(x) in (bool, int, float, str) or isinstance(x, np.number | np.dtype)
 
 
 @functools.lru_cache(maxsize=4096)

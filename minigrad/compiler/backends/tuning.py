@@ -1,6 +1,6 @@
 """The program that runs: the printed one, with tricks that would only clutter it for a reader.
 
-Its results are the same to the last bit.
+Its results are the same to the last bit, apart from the sign of a zero in the gradient of a slice.
 """
 
 from __future__ import annotations
@@ -22,9 +22,11 @@ from minigrad.compiler.program.expressions import (
     Argument,
     Expression,
     Term,
-    expression_of,
 )
 from minigrad.compiler.program.graph import Listing, Node, TensorType
+from minigrad.compiler.program.symbols import expression_of
+from minigrad.ops.arithmetic import add
+from minigrad.ops.indexing import scatter
 from minigrad.ops.op import Op
 
 _LARGE = 16_384  # entries: from here on, writing into a spent array saves time
@@ -43,6 +45,14 @@ def _item(results: list[Any], i: int) -> Any:
 ITEM = Op(_item, (), built_in=False)
 
 
+def _add_at(total: Any, entries: Any, key: Any) -> Any:
+    total[key] += entries
+    return total
+
+
+_ADD_AT = Op(_add_at, (), built_in=False)
+
+
 class TunedPrinter(Printer):
     """Each array is freed after its last use, and there are three tricks, for three sizes.
 
@@ -52,9 +62,10 @@ class TunedPrinter(Printer):
     """
 
     def __init__(self, listing: Listing) -> None:
+        listing = _with_slices_added_in_place(listing)
         self._on_floats, self._floats = _python_floats(listing)
         self._ready: dict[Any, str] = {}
-        self._readers = Counter(chain(listing.results, *(n.operands for n in listing.nodes)))
+        self._readers = _count_readers(listing)
         self._arrays: set[str] = set()  # the variables that hold them
         super().__init__(listing)
         self._free_arrays()
@@ -165,6 +176,31 @@ class TunedPrinter(Printer):
         for number, line in enumerate(self._body):
             if number in dead and line and not line.startswith("#"):
                 self._body[number] = f"{line}; del {', '.join(dead[number])}"
+
+
+def _count_readers(listing: Listing) -> Counter[Node]:
+    return Counter(chain(listing.results, *(node.operands for node in listing.nodes)))
+
+
+def _with_slices_added_in_place(listing: Listing) -> Listing:
+    """The gradient of a slice is mostly zeros. Adding n of those in full would take n² steps."""
+    if not any(node.op is scatter for node in listing.nodes):
+        return listing
+    listing = listing.copy()
+    readers, dropped = _count_readers(listing), set()
+    for node in listing.nodes:
+        is_sum = node.op is add and len(node.operands) == 2
+        if is_sum and all(x.fresh and readers[x] == 1 and node.is_like(x) for x in node.operands):
+            total, part = sorted(node.operands, key=_is_padded_slice)
+            if _is_padded_slice(part):
+                entries, _, *key = part.args
+                node.define(_ADD_AT, (total, entries, tuple(key)))
+                dropped.add(part)
+    return listing._replace(nodes=[node for node in listing.nodes if node not in dropped])
+
+
+def _is_padded_slice(node: Node) -> bool:
+    return node.op is scatter and not any(type(x) in (Node, list, tuple) for x in node.args[2:])
 
 
 def _is_large(node: Node) -> bool:

@@ -25,7 +25,7 @@ def name_nodes(tracer: Tracer, reach: Reach) -> None:
     for target, new in tracer.written.items():
         node = tracer.nodes.get(new)
         if node is not None and node.op is not None:
-            node.may_join = False
+            node.may_inline = False
             node.name = f"new_{tracer.state[target].name or 'value'}"
 
 
@@ -33,7 +33,7 @@ def _name_gradient(node: Node, of: Node) -> None:
     if of.name and not node.name and node.phase == "backward":
         # The gradient of a unit's weighted input is the δ of the textbooks.
         node.name = re.sub(r"^d_net(\d*)$", r"delta\1", f"d_{of.name}")
-        node.may_join = of.op is not None and node.name.startswith("d_")
+        node.may_inline = of.op is not None and node.name.startswith("d_")
 
 
 def _known_names(tracer: Tracer, reach: Reach) -> Iterator[tuple[Value, str | None]]:

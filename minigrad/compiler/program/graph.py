@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -37,7 +38,7 @@ class Node:
 
     __slots__ = (  # noqa: RUF023
         "op", "args", "operands", "type", "shape", "dtype", "weak",
-        "constant", "fresh", "is_random", "name", "may_join", "phase",
+        "constant", "fresh", "is_random", "name", "may_inline", "phase",
     )  # fmt: skip
 
     def __init__(self, example: Any, op: Op | None = None, args: tuple[Any, ...] = ()) -> None:
@@ -48,7 +49,7 @@ class Node:
         self.fresh = False  # whether it is sure to be a new array, and no view of another
         self.is_random = False
         self.name: str | None = None
-        self.may_join = False  # whether its name is too slight to deserve a line
+        self.may_inline = False  # whether its name is too slight to deserve a line
         self.phase = "forward"
 
     def define(self, op: Op | None, args: tuple[Any, ...]) -> None:
@@ -68,6 +69,18 @@ class Listing(NamedTuple):
     inputs: list[Node]
     nodes: list[Node]
     results: list[Node]
+
+    def copy(self) -> Listing:
+        """With nodes of its own, which a back end may redefine. Constants are shared."""
+        new = {node: copy.copy(node) for node in self.inputs + self.nodes}
+        for node in self.inputs:
+            new[node].define(None, ())
+            new[node].fresh = False
+        for node in self.nodes:
+            args = [new.get(x, x) if type(x) is Node else x for x in node.args]
+            new[node].define(node.op, tuple(args))
+        lists = self.inputs, self.nodes, self.results
+        return Listing(self.name, *([new.get(x, x) for x in nodes] for nodes in lists))
 
 
 class Graph:
@@ -91,7 +104,7 @@ class Graph:
             return self.constant(out)
         if op.built_in and (simpler := _simplified(node, op)) is not None:
             return simpler
-        key = (op, *[x if type(x) is Node else repr(x) for x in node.args])
+        key = (op, *map(key_of, node.args))
         if not self.generators.isdisjoint(node.operands):
             node.is_random = True
         elif key in self._known:
@@ -138,6 +151,24 @@ def _unchanged_operand(op: Op, first: Any, second: Any = None, *_: Any) -> Any:
     if op in (shapes._transpose, ops.negative) and first.op is op:
         return first.args[0]
     return None
+
+
+def is_literal(x: Any) -> bool:
+    """Whether it is a setting or a number that its ``repr`` describes in full."""
+    if type(x) in (tuple, list):
+        return all(map(is_literal, x))
+    if type(x) is slice:
+        return is_literal((x.start, x.stop, x.step))
+    if x is None or x is ...:
+        return True
+    return type(x) in (bool, int, float, str) or isinstance(x, np.number | np.bool_ | np.dtype)
+
+
+def key_of(arg: Any) -> Any:
+    """Equal only for arguments that are sure to be the same: 1, 1.0 and True are not."""
+    if type(arg) is Node:
+        return arg
+    return repr(arg) if is_literal(arg) else id(arg)
 
 
 def _is_one(x: Any) -> bool:

@@ -1,6 +1,5 @@
 """Gather the nodes that a kernel can do into as few kernels as possible."""
 
-import copy
 from collections import defaultdict
 from typing import Any
 
@@ -9,7 +8,7 @@ from minigrad.compiler.backends.native.numpy_loops import has_loop
 from minigrad.compiler.backends.native.scheduling import can_share_a_loop
 from minigrad.compiler.backends.tuning import ITEM
 from minigrad.compiler.program.builder import DTYPES, Builder, CannotLower
-from minigrad.compiler.program.graph import Graph, Listing, Node
+from minigrad.compiler.program.graph import Graph, Listing, Node, key_of
 from minigrad.compiler.program.instructions import Instruction
 from minigrad.compiler.program.lowering import lower_node
 from minigrad.ops.op import Op
@@ -37,7 +36,7 @@ def fused(listing: Listing) -> Listing:
 
 def _with_early_draws(listing: Listing) -> Listing:
     """A copy in which no draw waits for its first argument, of which it needs only the shape."""
-    listing = _copied(listing)
+    listing = listing.copy()
     for node in listing.nodes:
         if node.op.is_random and type(like := node.args[0]) is Node and like.op is not None:
             blank = Graph().constant(like.type.example())
@@ -45,36 +44,30 @@ def _with_early_draws(listing: Listing) -> Listing:
     return listing
 
 
-def _copied(listing: Listing) -> Listing:
-    """With nodes of its own, which may be redefined. Constants are shared."""
-    new = {node: copy.copy(node) for node in listing.inputs + listing.nodes}
-    for node in listing.nodes:
-        args = [new.get(x, x) if type(x) is Node else x for x in node.args]
-        new[node].define(node.op, tuple(args))
-    for node in listing.inputs:
-        new[node].define(None, ())
-        new[node].fresh = False
-    name, *lists = listing
-    return Listing(name, *([new.get(x, x) for x in nodes] for nodes in lists))
-
-
 def _native(nodes: list[Node], readers: dict[Node, list[Node]]) -> set[Node]:
+    """The nodes that go into kernels."""
     native: set[Node] = set()
+    images: set[Node] = set()
     verdicts: dict[Any, bool] = {}
-    for node in reversed(nodes):
+    for node in nodes:
         key = node.op, *map(_signature, node.args)
         if key not in verdicts:
             verdicts[key] = _is_supported(node)
-        # A view costs NumPy nothing, whereas a kernel would have to copy it out.
-        if verdicts[key] and (not node.op.is_view or native.issuperset(readers[node])):
+        if verdicts[key] and images.isdisjoint(node.operands):
             native.add(node)
+        elif len(node.shape) >= 4 and not node.is_random:
+            # Convolutions lay images out in an order of their own. NumPy's ops keep to it,
+            # whereas a kernel would have to copy them there and back.
+            images.add(node)
+    for node in reversed(nodes):
+        # A view costs NumPy nothing, whereas a kernel would have to copy it out.
+        if node.op.is_view and not native.issuperset(readers[node]):
+            native.discard(node)
     return native
 
 
 def _signature(arg: Any) -> Any:
-    if type(arg) is Node:
-        return arg.type if arg.constant is None else arg
-    return repr(arg)
+    return arg.type if type(arg) is Node and arg.constant is None else key_of(arg)
 
 
 def _is_supported(node: Node) -> bool:
@@ -119,7 +112,7 @@ def _call(members: list[Node], wanted: list[Node]) -> list[Node]:
     inside = set(members)
     operands = dict.fromkeys(x for node in members for x in node.operands)
     inputs = [x for x in operands if x not in inside and x.constant is None]
-    kernel = Kernel(_copied(Listing("kernel", inputs, members, wanted)))
+    kernel = Kernel(Listing("kernel", inputs, members, wanted).copy())
     call = Node(None, Op(kernel.run, (), built_in=False), tuple(inputs))
     call.name = "results"
     for i, node in enumerate(wanted):

@@ -43,7 +43,7 @@ class Kernel:
     def run(self, *inputs: Any) -> list[Any]:
         outputs = list(map(np.empty, self._shapes, self._dtypes))
         if status := self._run(self._plan, (*inputs, *outputs)):
-            if status == runtime.INVALID or any(map(_is_images, inputs)):
+            if status == runtime.INVALID:
                 return self._through_numpy(*inputs)
             copies = map(_in_c_order, inputs, self.listing.inputs)
             if self._run(self._plan, (*copies, *outputs)):
@@ -99,11 +99,6 @@ def _written(step: list[Instruction], program: Program, local: set[int]) -> Func
     else:
         write_call(f, first)
     return f
-
-
-def _is_images(x: Any) -> bool:
-    """Convolutions lay their results out in a way of their own, which NumPy keeps and we cannot."""
-    return np.ndim(x) >= 4 and x.size > 4096 and not x.flags.c_contiguous
 
 
 def _in_c_order(x: Any, node: Any) -> Any:

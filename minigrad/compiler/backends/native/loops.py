@@ -14,8 +14,9 @@ from minigrad.compiler.backends.native.llvm import (
     itemsize,
     lanes,
 )
-from minigrad.compiler.program.builder import neutral, permuted
+from minigrad.compiler.program.builder import neutral
 from minigrad.compiler.program.instructions import REDUCTIONS, Buffer, Instruction, View
+from minigrad.compiler.program.strides import permuted
 
 
 def merged_axes(views: Sequence[View]) -> list[View]:
@@ -55,12 +56,16 @@ class LoopNest:
         self.totals = [
             step
             for step in instructions
-            if step.name in REDUCTIONS and self.layout[step.out].strides[-1] == 0
+            if step.name in REDUCTIONS and self.length > 1 and self._is_fixed(step.out)
         ]
         f.nest(outer, self._row)
 
     def _is_number(self, x: View) -> bool:
         return self.buffers[x.buffer].size == 1 and self.buffers[x.buffer].data is not None
+
+    def _is_fixed(self, x: View) -> bool:
+        """Whether it is one and the same entry all along the innermost loop."""
+        return x in self.layout and self.layout[x].strides[-1] == 0
 
     def _in_best_order(self, views: list[View]) -> list[View]:
         """With the axis last along which vectors are fullest, and their entries neighbours."""
@@ -80,8 +85,8 @@ class LoopNest:
 
     def _writes_rows(self, step: Instruction) -> bool:
         """Whether one index serves the whole innermost loop, so that no two lanes collide."""
-        index = self.layout.get(step.args[1])
-        return self.layout[step.out].strides[-1] != 0 and not (index and index.strides[-1])
+        index = step.args[1]
+        return not self._is_fixed(step.out) and (self._is_fixed(index) or self._is_number(index))
 
     def _row(self, indices: list[str]) -> None:
         f, width = self.f, self.width
@@ -149,8 +154,7 @@ class LoopNest:
 
     def _gather(self, step: Instruction, pointer: str, stride: int, index: Vector) -> Vector:
         f, dtype, width = self.f, step.out.dtype, index.width
-        layout = self.layout.get(step.args[1])
-        if width == 1 or (layout and layout.strides[-1] == 0):  # a row of a table, say
+        if width == 1 or self._is_fixed(step.args[1]):  # a row of a table, say
             return f.load(self._further(pointer, dtype, index), dtype, width, stride)
         distances = f.let(f"add {lanes([i * stride for i in range(width)], 'i64')}, {index.name}")
         return f.gather(pointer, dtype, width, f"{index.type} {distances}")

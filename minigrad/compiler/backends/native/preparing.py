@@ -11,10 +11,12 @@ from collections import Counter
 
 from minigrad.compiler.backends.native.numpy_loops import has_loop
 from minigrad.compiler.program import passes
-from minigrad.compiler.program.builder import Builder, broadcast, permuted, view_of
+from minigrad.compiler.program.builder import Builder
 from minigrad.compiler.program.instructions import Instruction, Program, View
+from minigrad.compiler.program.strides import broadcast, permuted, view_of
 
 _MOST_TERMS = 2**21  # of a product by our tiles. BLAS starts later, but then minds the caches.
+_MOST_COPIED = 2**16  # entries of a factor that must first be transposed
 _LEAST_TRANSPOSED = 128  # entries: fewer are read where they lie
 
 
@@ -43,7 +45,11 @@ class _Layouts:
         if len(out.shape) > 2 and not any(b.strides[:-2]):  # one tall matrix, and no stack
             a, out = (self._as_rows(x) for x in (a, out))
             b = b._replace(shape=b.shape[-2:], strides=b.strides[-2:])
-        if math.prod((*a.shape[-2:], b.shape[-1])) > _MOST_TERMS and has_loop(step):
+        entries = math.prod(b.shape[-2:])
+        is_large = a.shape[-2] * entries > _MOST_TERMS or (
+            b.strides[-1] != 1 and entries > _MOST_COPIED
+        )
+        if is_large and has_loop(step):
             a, b = (x if _suits_blas(x) else self._contiguous(x, everywhere=True) for x in (a, b))
             return Instruction("matmul", out, (a, b))
         return Instruction("product", out, (a, b if b.strides[-1] == 1 else self._contiguous(b)))

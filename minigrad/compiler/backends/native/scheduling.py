@@ -8,8 +8,8 @@ from collections import defaultdict
 import numpy as np
 
 from minigrad.compiler.backends.native.arithmetic import is_inlined
-from minigrad.compiler.program.builder import as_strided, reach
 from minigrad.compiler.program.instructions import REDUCTIONS, Instruction, Program, View
+from minigrad.compiler.program.strides import as_strided, reach
 
 _MOST_INSTRUCTIONS = 64  # in one loop
 _FURTHEST_MOVE = 8  # in steps. A longer move keeps operands alive, and makes equal steps unequal.
