@@ -25,6 +25,7 @@ class Composite:
 
     def __init__(self, call: functools.partial[Any], inside: list[Value]) -> None:
         self.name = call.func.__name__
+        self._parameters = list(inspect.signature(call.func).parameters)
         self.inside = inside
         self.result = inside[-1]
         #: The arguments that differ from their defaults, by the names of their parameters.
@@ -41,6 +42,16 @@ class Composite:
     def sources(self) -> list[Value | None]:
         """The Value that each argument was, or None where it was plain."""
         return [x if isinstance(x, Value) else None for x in self.arguments.values()]
+
+    def count_by_position(self) -> int:
+        """How many arguments need no keyword: up to the last tensor that follows no gap."""
+        count = 0
+        for i, (name, x) in enumerate(self.arguments.items()):
+            if not name.startswith("*") and self._parameters[i : i + 1] != [name]:
+                break
+            if isinstance(x, Value | np.ndarray) or name.startswith("*"):
+                count = i + 1
+        return count
 
     @functools.cached_property
     def is_elementwise(self) -> bool:

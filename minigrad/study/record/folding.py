@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from minigrad import ops
 from minigrad.engine.graph import calls_of, saved_of, sources_of
 from minigrad.engine.value import Value
 from minigrad.naming import modules_of
 from minigrad.ops.op import Op
+from minigrad.ops.shapes import _permute
 from minigrad.study.record.composites import Composite
 from minigrad.study.record.graph import Graph
 
@@ -22,12 +25,25 @@ def is_curve(op: Op) -> bool:
 
 
 def leaves_shown(graph: Graph) -> set[Value]:
-    """All leaves but constant scalars, which are written as numbers."""
-    return {
+    """All leaves but the constants that are written as numbers."""
+    leaves = {
         node
         for node, value in graph.values.items()
         if node.op is None and (node.requires_grad or value.ndim)
     }
+    for leaf in list(leaves) if graph.made_by_rules else ():
+        users = graph.users[leaf]
+        in_rules = all(user in graph.made_by_rules and user.op.elementwise for user in users)
+        if in_rules and is_filler(leaf, graph.values[leaf]):
+            leaves.remove(leaf)
+    return leaves
+
+
+def is_filler(node: Value | None, seen: Any) -> bool:
+    """True of a constant array of one number, such as the ones that a sum's rule starts from."""
+    is_constant = node is None or (node.op is None and not node.requires_grad)
+    is_floats = isinstance(seen, np.ndarray) and seen.dtype.kind == "f" and seen.size > 0
+    return is_constant and is_floats and bool(np.all(seen == seen.flat[0]))
 
 
 def forks(graph: Graph) -> set[Value]:
@@ -94,8 +110,18 @@ class Folding:
             folded = sorted(filter(bulks.__contains__, sources), key=bulks.__getitem__)
             while folded and own + total > ROOM:
                 total -= bulks[folded[-1]]
-                self.shown.add(folded.pop())
+                self.shown.add(self._to_name(folded.pop(), node))
         return own + total
+
+    def _to_name(self, source: Any, user: Any) -> Any:
+        """The transpose in q·kᵀ belongs to the product, so it is k that gets the name."""
+        if (
+            user.op.is_product
+            and _lays_out_matrices(source)
+            and sources_of(source)[0] in self._bulks
+        ):
+            return sources_of(source)[0]
+        return source
 
     def _continues_views(self, node: Value) -> bool:
         """A run of reshapes and transposes is one idea, so no name cuts it in two."""
@@ -133,6 +159,14 @@ def _users_outside(graph: Graph, composites: Mapping[Value, Composite]) -> dict[
                 user[source] = None if source in user else node
     user.pop(None, None)  # which stood for the plain arguments
     return user
+
+
+def _lays_out_matrices(node: Any) -> bool:
+    """True of a reshape to rows, and of a transpose of the last two axes."""
+    n = node.ndim
+    if node.op is _permute:
+        return bool(saved_of(node)[2] == (*range(n - 2), n - 1, n - 2))
+    return bool(node.op.is_view and n == 2)
 
 
 def _starts_a_sum(addition: Value) -> bool:

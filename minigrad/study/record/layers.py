@@ -170,7 +170,7 @@ class _Finder:
         if node.op is None or not is_curve(node.op) or (previous and previous.products):
             return False
         inputs = {x for x in sources_of(node) if x is not None and x.requires_grad}
-        return len(inputs) == 1 and _may_activate(node)
+        return len(inputs) == 1 and _may_activate(node) and node not in self.graph.made_by_rules
 
     def weighted(self, total: WeightedSum, previous: Layer | None, is_last: bool) -> Layer:
         ends = self.possible_ends(total.stages[-1])

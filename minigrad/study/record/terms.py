@@ -14,7 +14,7 @@ from minigrad.study.maths.formula import Formula, call, combine, derivative, lit
 from minigrad.study.maths.notation import setting, written
 from minigrad.study.maths.simplify import simplified
 from minigrad.study.record.composites import Composite
-from minigrad.study.record.folding import short_formula_behind
+from minigrad.study.record.folding import is_filler, short_formula_behind
 from minigrad.study.record.names import Names
 
 
@@ -93,7 +93,14 @@ class Terms:
 
     def arguments(self, node: Value) -> list[Formula]:
         if node not in self._arguments:
-            self._arguments[node] = list(map(self.term, sources_of(node), saved_of(node)[1:]))
+            pairs = zip(sources_of(node), saved_of(node)[1:], strict=True)
+            is_rule = node in self._made_by_rules and node.op is not None and node.op.elementwise
+            self._arguments[node] = [
+                literal(seen.flat[0])
+                if is_rule and source not in self.shown and is_filler(source, seen)
+                else self.term(source, seen)
+                for source, seen in pairs
+            ]
         return self._arguments[node]
 
     def term(self, node: Value | None, seen: Any) -> Formula:
@@ -107,10 +114,8 @@ class Terms:
         return self.formula_of(node)
 
     def _call(self, composite: Composite) -> Formula:
-        """Tensors go by position, and settings by name."""
-        parts = []
         terms = self.arguments(composite.as_node)
-        for (name, x), term in zip(composite.arguments.items(), terms, strict=True):
-            by_position = isinstance(x, Value | np.ndarray) or name.startswith("*")
-            parts.append(term if by_position else Formula("keyword", (term,), name))
+        count = composite.count_by_position()
+        keywords = zip(list(composite.arguments)[count:], terms[count:], strict=True)
+        parts = [*terms[:count], *(Formula("keyword", (term,), name) for name, term in keywords)]
         return call(composite.name, *parts, shape=composite.result.shape)

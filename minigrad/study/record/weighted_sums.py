@@ -72,7 +72,7 @@ def weighted_sums(graph: Graph, names: Mapping[Value, str]) -> list[WeightedSum]
     for node in graph.values:
         behind[node] = max([behind[source] for source in sources_of(node)], default=_NO_PRODUCT)
         op = node.op
-        if op is None or not node.requires_grad:
+        if op is None or not node.requires_grad or node in graph.made_by_rules:
             continue
         if product := _product_at(node, behind, names):
             behind[node] = max(behind[node], _MATRIX if op.is_product else _ENTRYWISE)

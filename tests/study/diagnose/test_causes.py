@@ -74,6 +74,6 @@ def test_a_nan_in_a_hessian_at_a_kink(name):
     x = Value([0.0, 0.0])
     assert np.isnan(mg.hessian(f)(x.data)).any()
     first, second = mg.diagnose(f(x)), mg.diagnose(mg.gradients(f(x), x))
-    assert first.ok and not second.ok
+    assert first.ok and not second.ok and not second.vanishing
     assert all(f"are NaN here: {name} is at a kink" in str(found) for found in (first, second))
     assert "kink" not in str(mg.diagnose(f(x + 1))) + str(mg.diagnose(mg.relu(x) ** 2))

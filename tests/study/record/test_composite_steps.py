@@ -51,6 +51,16 @@ def test_settings_that_are_not_the_default_are_written():
     assert formulas(Record(swish(x, 2.0) + swish(x, beta=1.0))) == ["swish(x, beta=2) + swish(x)"]
 
 
+def test_arguments_are_written_as_the_call_would_take_them():
+    @composite
+    def affine(x, times=1, gain=None, shift=None):
+        return (x * times if gain is None else x * times * gain) + (0 if shift is None else shift)
+
+    x, b = Value(1.0), Value(2.0)
+    assert formulas(Record(affine(x, 2, b))) == ["affine(x, 2, b)"]
+    assert formulas(Record(affine(x, shift=b))) == ["affine(x, shift=b)"]
+
+
 def test_the_outermost_call_has_an_edge_for_each_argument():
     x, gain = Value([[1.0, 2.0, 4.0], [0.0, 3.0, 1.0]]), Value([1.0, 2.0, 3.0])
     y = scaled(x, gain)

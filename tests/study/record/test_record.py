@@ -219,6 +219,8 @@ def test_a_result_of_gradients_is_the_derivative_that_it_is():
     record = Record(mg.gradients(y, x) * y)
     assert [f"{v.name} = {v.formula}" for v in record.variables[2:3]] == ["∂y/∂x = 3·x²"]
     assert Record(mg.gradients(mg.sin(x) * x, x)).root.name == "∂(sin(x)·x)/∂x"
+    v = Value([1.0, 2.0])
+    assert Record(mg.gradients((v**3).sum(), v), seed=1).root.formula.text == "3·v²"
     slope = mg.gradients(y, x)
     assert (Record(slope).root.name, Record(slope).root.derivative.text) == ("slope", "∂y/∂x")
 
