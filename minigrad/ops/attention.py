@@ -69,10 +69,6 @@ def attend(
     return _masked_softmax(scores, allowed), value
 
 
-def attention_weights(query: Tensor, key: Tensor, masks: list[Tensor], is_causal: bool) -> Tensor:
-    return attend(query, key, key, masks, is_causal)[0]
-
-
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
