@@ -67,8 +67,9 @@ def listened_pass(root: Value, seed: Any = None) -> tuple[list[BackwardStep], di
         source: Any = node._inputs[i]
         contribution = total = None
         if vjp is not None:
-            contribution = sum_to_match(vjp, source._data)
-            total = totals[source] + contribution if source in totals else contribution
+            contribution = total = sum_to_match(vjp, source._data)
+            if source in totals:
+                total = totals[source] + contribution
             totals[source] = total
-        steps.append(BackwardStep(node, i, grads[node], vjp, contribution, total))
+        steps.append(BackwardStep._make((node, i, grads[node], vjp, contribution, total)))
     return steps, grads

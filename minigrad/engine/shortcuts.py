@@ -80,22 +80,22 @@ def _are_ready(first: Value, second: Value | None, y: Any) -> bool:
 
 
 def _apply(self: Value, op: Op, args: tuple[Any, ...]) -> Value:
-    """An activation, or a product of two Values, has nothing to check or convert."""
+    """An op on Values of one dtype alone, as a layer is, has nothing to check or convert."""
     run = _interpreter()
-    is_ordinary = run is record and self._requires_grad and op.is_differentiable
-    if not is_ordinary or "loan" in self._notes:
+    if run is not record or len(args) != len(op.operands):
         return run(op, args)
     x = self._data
-    if len(args) == 2 and op is ops.matmul and type(args[0]) is type(args[1]) is Value:
-        a, b = args
-        if _are_ready(a, b, b._data):
-            numbers = a._data, b._data
-            return node(op, args, (op.compute(numbers), *numbers), True)
-    if len(args) > 1:
-        return run(op, args)
-    if type(x) is float64:
+    if type(x) is float64 and len(args) == 1 and self._requires_grad:
         return node(op, args, (op.on_scalar(x), x), True)
-    return node(op, args, (op.forward(x) if op.elementwise else op.compute((x,)), x), True)
+    numbers, requires_grad = [], False
+    for arg in args:
+        if type(arg) is not Value or "loan" in arg._notes or arg._data.dtype is not x.dtype:
+            return run(op, args)
+        numbers.append(arg._data)
+        requires_grad = requires_grad or arg._requires_grad
+    if not requires_grad:
+        return run(op, args)
+    return node(op, args, (op.compute(numbers), *numbers), True)
 
 
 def _getitem(self: Value, key: Any) -> Value:

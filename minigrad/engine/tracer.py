@@ -49,11 +49,6 @@ class Tracer:
         """Call ``run``, a backward pass on Values, and return its gradients."""
         return run() if self.outer is None else self.outer.backward(run)
 
-    def watch(self, owner: Any) -> None:
-        """A module is being called."""
-        if self.outer is not None:
-            self.outer.watch(owner)
-
 
 #: The innermost transform that is tracing in this thread
 tracer: ContextVar[Tracer | None] = ContextVar("tracer", default=None)
