@@ -40,13 +40,74 @@ def square():
     return mg.draw(y, x)
 
 
-def tensor_layer():
+def circuit():
+    w0, w1, w2 = Value(2.0), Value(-3.0), Value(-3.0)
+    x0, x1 = Value(-1.0), Value(-2.0)
+    f = 1 / (1 + mg.exp(-(w0 * x0 + w1 * x1 + w2)))
+    return mg.draw(f, view="circuit", digits=2)
+
+
+def forward_mode():
+    x1, x2 = Value(2.0), Value(5.0)
+    a = mg.log(x1)
+    b = x1 * x2
+    y = a + b - mg.sin(x2)
+    return mg.draw(y, x1, mode="forward")
+
+
+def grids():
+    X = Value([[[[1, 2, 0], [0, 3, 1], [2, -1, 1]]]])
+    K = Value([[[[1, 0], [-1, 2]]]])
+    Y = mg.conv2d(X, K)
+    L = mg.sum(Y**2) / 2
+    return mg.draw(L)
+
+
+def one_entry():
     x = mg.constant([[1.0, 2.0], [0.5, -1.0], [0.0, 3.0]])
     W, b = Value([[0.1, -0.2], [0.4, 0.3]]), Value([0.0, 0.1])
     z = x @ W + b
     h = mg.tanh(z)
     E = mg.sum(h**2)
-    return mg.draw(E, W)
+    return mg.draw(E, W[1, 0])
+
+
+def mlp():
+    model = nn.MLP(8, [16, 16, 3], rng=0)
+    with mg.no_grad():
+        model.layers[1].bias.data[4:8] = -9  # four dead units
+    rng = np.random.default_rng(0)
+    x, labels = rng.normal(size=(12, 8)), rng.integers(3, size=12)
+    loss = mg.cross_entropy(model(x), labels)
+    return mg.draw(loss)
+
+
+def attention():
+    rng = np.random.default_rng(0)
+    Q, K, V = (Value(matrix) for matrix in rng.normal(size=(3, 10, 8)))
+    mask = np.tri(10, dtype=bool)
+    scores = Q @ K.T / 8**0.5
+    A = mg.softmax(mg.where(mask, scores, -1e9))
+    out = A @ V
+    loss = mg.mean(out**2)
+    return mg.draw(loss)
+
+
+def scalar_mlp():
+    """A 3-4-4-1 network as micrograd writes it, on four points."""
+    rng = np.random.default_rng(0)
+    _, predict = scalar_layers([3, 4, 4, 1], rng)
+    points = rng.normal(size=(4, 3)).round(1).tolist()
+    loss = sum((predict(point) - 1) ** 2 for point in points)
+    return mg.draw(loss)
+
+
+def dark():
+    x = Value(3.0)
+    p = x**2
+    q = x + 2
+    L = p * q
+    return mg.draw(L, x, theme="dark", legend=False, title="")
 
 
 def network():
@@ -77,17 +138,15 @@ def scalar_network():
 
 
 def vanishing():
-    net = mg.FeedForwardNetwork(8, [8] * 40, seed=0)
+    net = mg.FeedForwardNetwork(8, [8] * 30, seed=0)
     rng = np.random.default_rng(0)
     return mg.draw(net.loss(rng.normal(size=(16, 8)), rng.normal(size=16)))
 
 
-def many_scalars():
-    """A 2-16-16-1 network in scalars, on 90 points: about 60,000 nodes."""
-    rng = np.random.default_rng(0)
+def scalar_layers(widths, rng):
     w = [
         [[Value(rng.normal() / 3) for _ in range(inputs + 1)] for _ in range(outputs)]
-        for inputs, outputs in pairwise([2, 16, 16, 1])
+        for inputs, outputs in pairwise(widths)
     ]
 
     def predict(x):
@@ -95,7 +154,14 @@ def many_scalars():
             x = [mg.tanh(sum((a * b for a, b in zip(u[1:], x, strict=True)), u[0])) for u in layer]
         return x[0]
 
-    points = rng.normal(size=(90, 2)).tolist()
+    return w, predict
+
+
+def many_scalars():
+    """A 2-20-20-1 network in scalars, on 60 points: about 60,000 nodes."""
+    rng = np.random.default_rng(0)
+    w, predict = scalar_layers([2, 20, 20, 1], rng)
+    points = rng.normal(size=(60, 2)).tolist()
     loss = sum((predict(point) - point[0] * point[1]) ** 2 for point in points) / len(points)
     return mg.draw(loss, w[0][0][1])
 
@@ -189,7 +255,8 @@ def player(path):
 
 #: These return a picture, and those write a file.
 PICTURES = [
-    *(neuron, fan_out, square, tensor_layer, network, units, scalar_network, vanishing),
+    *(neuron, fan_out, square, circuit, forward_mode, dark, grids, one_entry, mlp, attention),
+    *(network, units, scalar_network, scalar_mlp, vanishing),
     *(many_scalars, convolution, transformer, recurrent, fault, blanks),
 ]
 WRITERS = [gradient_log, frame, player]

@@ -2,51 +2,57 @@
 
 from __future__ import annotations
 
+import base64
+import html
 import os
-import re
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
-from minigrad.engine.collector import collector_paused
+import numpy as np
+
+from minigrad.colours import theme_named
+from minigrad.engine.graph import saved_of, sources_of
 from minigrad.engine.value import Value
 from minigrad.files import replacing
+from minigrad.study.explain.entries import checked_index
+from minigrad.study.explain.explanation import _is_an_entry
 from minigrad.study.maths.terminal import for_terminal
-from minigrad.study.page import script
+from minigrad.study.maths.text import printable
+from minigrad.study.page.notes import notes_of
 from minigrad.study.page.player import Player
-from minigrad.study.page.unit_script import unit_notes, unit_steps
-from minigrad.study.pictures import wording
-from minigrad.study.pictures.cards import draw_cards
+from minigrad.study.pictures import svg, wording
+from minigrad.study.pictures.figure import Figure, View
 from minigrad.study.pictures.folding import Folder
-from minigrad.study.pictures.layers import draw_layers
-from minigrad.study.pictures.markup import Pen, width_of, wrapped
-from minigrad.study.pictures.network import Network
-from minigrad.study.pictures.render import TIME_LIMIT, render
-from minigrad.study.pictures.scene import Scene
-from minigrad.study.pictures.sheet import CAPTION_HEIGHT, Sheet
-from minigrad.study.pictures.units import draw_units
+from minigrad.study.pictures.frames import frames_of, stills
+from minigrad.study.pictures.layouts import VIEWS, Layouts, drawn, first_legible
+from minigrad.study.pictures.markup import Pen
+from minigrad.study.pictures.render import TIME_LIMIT, Graphviz, GraphvizMissing, NoFont
+from minigrad.study.pictures.subject import Subject
 from minigrad.study.record.faults import first_fault
 from minigrad.study.record.record import Record
 
 if TYPE_CHECKING:
     from graphviz import Digraph
 
-View: TypeAlias = Literal["graph", "layers", "units"]
-
-MOST_NODES, MOST_FRAMES = 1000, 300
-# A bitmap is at most 85 inches a side, lest a huge graph fill the memory.
-_OPTIONS = {"svg": "", "png": "-Gdpi=96 -Gsize=85,85", "pdf": "", "dot": ""}
+MOST_NODES = 1000
+_KINDS = "svg", "png", "pdf", "dot"
 
 
-@collector_paused()
 def draw(
     root: Value,
     wrt: Value | None = None,
     *,
     view: View | None = None,
+    mode: Literal["reverse", "forward"] = "reverse",
+    entry: int | tuple[int, ...] | None = None,
     title: str | None = None,
+    theme: Literal["light", "dark", "print"] = "light",
+    digits: int | None = None,
+    legend: bool = True,
     every_op: bool = False,
     max_nodes: int | None = None,
     unfold: Any = (),
@@ -57,26 +63,37 @@ def draw(
 ) -> Picture:
     """Draw the backward pass from ``root``, and mark the paths to ``wrt``. No ``.grad`` changes.
 
-    - ``view``: "graph" (a card on each edge), "layers" (a row for each stage, with gradient sizes
-      on a log scale) or "units" (a small dense network, for one ``row`` of the batch). By default,
-      whichever of the first two reads better.
+    The picture shows as much as stays legible on a slide, and says what it has folded.
+
+    - ``view``: "graph" (a card on each edge), "circuit" (a gate for each op), "layers" (a row for
+      each stage, with gradient sizes on a log scale) or "units" (a small dense network, for one
+      ``row`` of the batch).
+    - ``mode="forward"`` draws the tangents that spread from ``wrt``, in place of gradients.
+    - ``entry`` follows one entry of a tensor, as ``wrt=W[1, 0]`` does.
+    - ``title``, ``theme``, ``digits`` (significant ones) and ``legend`` set the look.
     - ``every_op`` gives unnamed results boxes of their own.
-    - ``max_nodes`` is the number of boxes beyond which the graph is folded, up to 1,000.
+    - ``max_nodes`` is the number of boxes to draw, up to 1,000, however small the text gets.
     - ``unfold`` opens modules, and ``focus`` shows only one module or the neighbours of a Value.
       Give a module as itself, by its path or by the name of its class.
     - ``blanks`` leaves out all that a learner should work out.
-    - ``time_limit`` is for the layout, in seconds.
+    - ``time_limit`` is for each layout, in seconds.
 
     >>> w, x = Value(0.5), mg.constant(1.5)
     >>> y = mg.tanh(w * x)
     >>> print(mg.draw(y, w).save("y.svg"))
     y.svg
     """
-    record = Record(root, wrt, every_op=every_op or view == "units")
+    if entry is None and _is_an_entry(wrt, root):
+        wrt, entry = sources_of(wrt)[0], saved_of(wrt)[2:]  # type: ignore[arg-type]
     return Picture(
-        record,
+        Record(root, wrt, every_op=every_op or view == "circuit"),
         view=view,
+        mode=mode,
+        entry=entry,
         title=title,
+        theme=theme,
+        digits=digits,
+        legend=legend,
         max_nodes=max_nodes,
         unfold=unfold,
         focus=focus,
@@ -94,7 +111,12 @@ class Picture:
         record: Record,
         *,
         view: View | None = None,
+        mode: str = "reverse",
+        entry: Any = None,
         title: str | None = None,
+        theme: str = "light",
+        digits: int | None = None,
+        legend: bool = True,
         max_nodes: int | None = None,
         unfold: Any = (),
         focus: Any = None,
@@ -102,42 +124,51 @@ class Picture:
         blanks: bool = False,
         time_limit: float = TIME_LIMIT,
     ) -> None:
-        if view not in (None, "graph", "layers", "units"):
-            raise ValueError(f'view is "graph", "layers" or "units", not {view!r}')
-        if max_nodes is not None and max_nodes not in range(4, MOST_NODES + 1):
-            raise ValueError(f"max_nodes is a whole number from 4 to 1,000, not {max_nodes!r}")
-        if not (isinstance(time_limit, int | float) and 0 < time_limit <= 86_400):
-            raise ValueError(f"time_limit is in seconds, up to a day, not {time_limit!r}")
-        self.time_limit = time_limit
+        _check_options(view, mode, digits, max_nodes, time_limit)
         fault = None if blanks else first_fault(record)
-        marked = fault.variable if fault else None
-        self._network = Network(record, row) if view == "units" else None
-        if self._network:
-            self.view, scene = "units", Scene(record, None, [], [], [])
-        else:
-            folder = Folder(
-                record, unfold if isinstance(unfold, list | tuple) else [unfold], focus, marked
-            )
-            budget = max_nodes and int(max_nodes)
-            self.view = view or folder.best_view(budget)
-            scene = folder.graph(budget) if self.view == "graph" else folder.layers(budget)
-
-        self._sheet = Sheet(
-            scene,
-            wording.title(scene) if title is None else str(title),
-            blanks,
-            marked,
-            f"The first infinity or NaN is at {wording.name(fault.variable)}: {fault.summary}."
-            if fault
-            else "",
+        index = _index(record, entry, mode)
+        subject = Subject(
+            record, index, mode == "forward", digits, fault.variable if fault else None
         )
+        folder = Folder(subject, unfold if isinstance(unfold, list | tuple) else [unfold], focus)
+        warnings = [record.changed_note]
+        if fault:
+            where = wording.name(fault.variable)
+            warnings.insert(0, f"An infinity or NaN has its cause at {where}: {fault.summary}.")
+        self.time_limit = time_limit
+        self._layouts = Layouts(folder, view, max_nodes and int(max_nodes), row)
+        self._title = title
+        self._looks: dict[str, Any] = {
+            "pen": Pen(theme_named(theme)),
+            "legend": bool(legend),
+            "blanks": bool(blanks),
+            "warnings": tuple(filter(None, warnings)),
+        }
+        self._chosen: dict[str | None, Figure] = {}
 
-    @collector_paused()
-    def _graph(self, **changes: Any) -> Digraph:
-        sheet = replace(self._sheet, **changes)
-        if self._network:
-            return draw_units(sheet, self._network)
-        return draw_cards(sheet) if self.view == "graph" else draw_layers(sheet)
+    def _candidates(self, caption: str | None) -> Iterator[Figure]:
+        for figure in self._layouts:
+            title = wording.title(figure.scene) if self._title is None else str(self._title)
+            yield replace(figure, title=title, caption=caption, **self._looks)
+
+    def _figure(self, graphviz: Graphviz, caption: str | None = None) -> Figure:
+        """The layout that reads best, with room for a caption if there is to be one."""
+        if caption not in self._chosen:
+            try:
+                self._chosen[caption] = first_legible(graphviz, self._candidates(caption))
+            except GraphvizMissing:  # nothing can be measured, but DOT text is still of use
+                return next(self._candidates(caption))
+        return self._chosen[caption]
+
+    @property
+    def figure(self) -> Figure:
+        """What was chosen to be drawn, and how."""
+        with Graphviz(self.time_limit) as graphviz:
+            return self._figure(graphviz)
+
+    @property
+    def view(self) -> View:
+        return self.figure.view
 
     def to_graphviz(self) -> Digraph:
         """A new `graphviz.Digraph` of this picture, to restyle and hand back to `save`.
@@ -148,27 +179,44 @@ class Picture:
         >>> print(picture.save("clear.png", graph))
         clear.png
         """
-        return self._graph()
+        return drawn(self.figure)
 
-    @cached_property
+    @property
     def source(self) -> str:
         """The picture in Graphviz's DOT language."""
-        return str(self._graph().source)
+        return str(self.to_graphviz().source)
 
     def svg(self) -> str:
         """The picture as the text of an SVG file."""
-        return self._rendered([self.source], "svg")[0].decode()
+        with Graphviz(self.time_limit) as graphviz:
+            return _file(graphviz, drawn(self._figure(graphviz)), "svg").decode()
+
+    def html(self) -> str:
+        """The picture as an HTML image that shrinks to fit its place.
+
+        >>> mg.draw(mg.exp(Value(1.0))).html()
+        '<img src="data:image/svg+xml;base64,...'
+        """
+        text = self.svg()
+        width = round(svg.IN_A_NOTEBOOK * svg.size_of(text)[0])
+        return (
+            f'<img src="data:image/svg+xml;base64,{base64.b64encode(text.encode()).decode()}" '
+            f'alt="{html.escape(printable(self.figure.title))}" width="{width}" '
+            'style="max-width: 100%; height: auto">'
+        )
 
     def save(self, path: str | os.PathLike[str], graph: Digraph | None = None) -> Path:
         """Write one file: .svg, .png, .pdf, .dot, or .html for the page that `player` makes.
 
         ``graph`` is a restyled `to_graphviz`. If the save fails, an old file stays as it was.
         """
-        kind = _kind(path, *_OPTIONS, *["html"] * (graph is None))
+        kind = _kind(path, *_KINDS, "html") if graph is None else _kind(path, *_KINDS)
         if kind == "html":
             content = self.player().html.encode()
         else:
-            (content,) = self._rendered([self.source if graph is None else graph.source], kind)
+            with Graphviz(self.time_limit) as graphviz:
+                chosen = drawn(self._figure(graphviz)) if graph is None else graph
+                content = _file(graphviz, chosen, kind)
         with replacing(path) as draft:
             draft.write_bytes(content)
         return Path(path)
@@ -179,10 +227,12 @@ class Picture:
         >>> "<svg" in mg.draw(mg.exp(Value(1.0))).player().html
         True
         """
-        scene, steps = self._sheet.scene, self._steps()
-        notes = unit_notes(self._network) if self._network else script.notes_of(scene)
-        (svg,) = self._rendered([self._graph(pen=Pen(tagged=True)).source], "svg")
-        return Player(self._sheet.title, svg.decode(), steps, notes)
+        with Graphviz(self.time_limit) as graphviz:
+            figure = self._figure(graphviz)
+            frames = frames_of(figure)
+            tagged = replace(figure, pen=replace(figure.pen, tagged=True))
+            picture = _file(graphviz, drawn(tagged), "svg").decode()
+        return Player(figure.title, picture, frames, notes_of(figure))
 
     def frames(self, path: str | os.PathLike[str]) -> list[Path]:
         """Save each step of the player as a numbered picture. Nothing moves from one to the next.
@@ -190,53 +240,78 @@ class Picture:
         >>> [path.name for path in mg.draw(mg.exp(Value(1.0))).frames("slides/step.svg")]
         ['step-01.svg', 'step-02.svg', 'step-03.svg', 'step-04.svg']
         """
-        kind, steps, path = _kind(path, *_OPTIONS), self._steps(), Path(path)
-        if len(steps) > MOST_FRAMES:
-            raise ValueError(f"{len(steps):,} frames are more than {MOST_FRAMES}: lower max_nodes")
-        captions = [_caption(step) for step in steps]
-        width = max(width_of(caption, 24) for caption in captions) + 20
-        waiting, sources = {key for step in steps for key in step.reveals}, []
-        for step, caption in zip(steps, captions, strict=True):
-            waiting -= set(step.reveals)
-            cell = Pen().cell(caption, fixedsize="true", width=width, height=CAPTION_HEIGHT)
-            sources.append(self._graph(pen=Pen(waiting, step.reveals), caption=cell).source)
-        digits = max(2, len(str(len(steps))))
-        paths = [path.with_stem(f"{path.stem}-{i + 1:0{digits}}") for i in range(len(steps))]
-        contents = self._rendered(sources, kind)
+        kind, path = _kind(path, *_KINDS), Path(path)
+        with Graphviz(self.time_limit) as graphviz:
+            figures = stills(self._figure(graphviz, caption=""))
+            contents = [_file(graphviz, drawn(figure), kind) for figure in figures]
+        digits = max(2, len(str(len(contents))))
+        paths = [path.with_stem(f"{path.stem}-{i + 1:0{digits}}") for i in range(len(contents))]
         with ExitStack() as drafts:  # no frame is replaced until all are written
             for target, content in zip(paths, contents, strict=True):
                 drafts.enter_context(replacing(target)).write_bytes(content)
         return paths
 
-    def _steps(self) -> list[script.Step]:
-        if self._sheet.blanks:
-            raise ValueError("a picture with blanks has no steps: they would give the answers away")
-        if self._network:
-            return unit_steps(self._network)
-        return script.steps_of(self._sheet.scene)
-
-    def _rendered(self, sources: list[str], kind: str) -> list[bytes]:
-        if kind == "dot":
-            return [source.encode() for source in sources]
-        files = render(sources, kind, _OPTIONS[kind], self.time_limit)
-        return list(map(_for_browsers, files)) if kind == "svg" else files
-
     def _repr_svg_(self) -> str:
-        # Graphviz's natural size suits a slide, and is too large for a notebook.
-        def smaller(found: re.Match[str]) -> str:
-            width, height = (round(0.65 * int(points)) for points in found.groups())
-            return f'<svg width="{width}" height="{height}" style="max-width: 100%; height: auto"'
+        return svg.for_a_cell(self.svg())
 
-        return re.sub(r'<svg .*?width="(\d+)pt" height="(\d+)pt"', smaller, self.svg(), count=1)
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]] | None:
+        """A notebook that is not trusted shows no SVG."""
+        with Graphviz(self.time_limit) as graphviz:
+            graph = drawn(self._figure(graphviz))
+            try:
+                png = _file(graphviz, graph, "png")
+            except NoFont:
+                return None
+        points = int.from_bytes(png[16:20]) * 72 / 96  # its header holds its width in pixels
+        return png, {"width": round(svg.IN_A_NOTEBOOK * points)}
 
     def __repr__(self) -> str:
-        return for_terminal(f"<picture {self._sheet.title!r}: .save() writes it to a file>")
+        title = next(self._candidates(None)).title
+        return for_terminal(f"<picture {title!r}: .save() writes it to a file>")
 
 
-def _for_browsers(svg: bytes) -> bytes:
-    """Make the picture fit the window, and drop the ids that would show as tooltips."""
-    svg = svg.replace(b"<svg ", b'<svg style="max-width: 100%; max-height: 100vh" ', 1)
-    return re.sub(rb"<title>.*</title>\n", b"", svg)
+def _check_options(view: Any, mode: Any, digits: Any, max_nodes: Any, time_limit: Any) -> None:
+    if view not in (None, *VIEWS):
+        raise ValueError(f'view is "graph", "circuit", "layers" or "units", not {view!r}')
+    if mode not in ("reverse", "forward"):
+        raise ValueError(f'a picture\'s mode is "reverse" or "forward", not {mode!r}')
+    if view == "units" and mode == "forward":
+        raise ValueError('view="units" shows δs, which forward mode has none of: try "circuit"')
+    is_whole = isinstance(digits, Integral) and not isinstance(digits, bool)
+    if digits is not None and not (is_whole and 1 <= digits <= 17):
+        raise ValueError(f"digits is a whole number from 1 to 17, not {digits!r}")
+    if max_nodes is not None and max_nodes not in range(4, MOST_NODES + 1):
+        raise ValueError(f"max_nodes is a whole number from 4 to 1,000, not {max_nodes!r}")
+    if not (isinstance(time_limit, Real) and 0 < float(time_limit) <= 86_400):
+        raise ValueError(f"time_limit is in seconds, up to a day, not {time_limit!r}")
+
+
+def _index(record: Record, entry: Any, mode: str) -> tuple[int, ...]:
+    """The entry of ``wrt`` that is followed, or () for all of it."""
+    wrt = record.wrt
+    if wrt is None:
+        if entry is not None or mode == "forward":
+            option = "entry" if entry is not None else 'mode="forward"'
+            raise ValueError(f"{option} needs wrt, the input to follow: draw(root, wrt, ...)")
+        return ()
+    if entry is not None:
+        return checked_index(entry, wrt)
+    if mode == "forward" and np.size(wrt.value) != 1:
+        raise ValueError(
+            f"forward mode moves one number at a time, but {wrt.name} has shape {wrt.shape}: "
+            f"choose an entry, such as {wrt.name}[{', '.join('0' * len(wrt.shape))}]"
+        )
+    return (0,) * len(wrt.shape) if mode == "forward" else ()
+
+
+def _file(graphviz: Graphviz, graph: Digraph, kind: str) -> bytes:
+    source = str(graph.source)
+    if kind == "dot":
+        return source.encode()
+    if kind == "svg":
+        return svg.for_browsers(graphviz.render(source, kind).decode()).encode()
+    graphviz.check_fonts()
+    return graphviz.render(source, kind)
 
 
 def _kind(path: str | os.PathLike[str], *known: str) -> str:
@@ -247,9 +322,3 @@ def _kind(path: str | os.PathLike[str], *known: str) -> str:
             f"cannot tell how to save {os.fspath(path)!r}: end it in one of {suffixes}"
         )
     return kind
-
-
-def _caption(step: script.Step) -> str:
-    working = ";   ".join(step.lines).replace(";   = ", " = ").replace("\n", " ")
-    heading = wrapped(f"{step.phase.title()}: {step.heading}", 90, 1)
-    return f"{heading}\n{wrapped(working, 90, 2)}"

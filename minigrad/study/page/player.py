@@ -6,13 +6,14 @@ from importlib.resources import files
 from string import Template
 
 from minigrad.study.maths.text import printable
-from minigrad.study.page.script import Notes, Step
+from minigrad.study.page.notes import Notes
+from minigrad.study.pictures.script import Frame
 
 
 class Player:
     """A page that steps through both passes. A notebook shows it; ``.html`` is its text."""
 
-    def __init__(self, title: str, svg: str, steps: list[Step], notes: Notes) -> None:
+    def __init__(self, title: str, svg: str, steps: list[Frame], notes: Notes) -> None:
         assets = files(__package__)
         data = {"steps": [step._asdict() for step in steps], "notes": notes}
         self.html = Template(assets.joinpath("player.html").read_text("utf-8")).substitute(

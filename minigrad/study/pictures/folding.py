@@ -4,47 +4,46 @@ from __future__ import annotations
 
 import heapq
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from minigrad.engine.value import Value
 from minigrad.study.pictures import modules
-from minigrad.study.pictures.rows import in_pairs, in_runs, without_leaves
-from minigrad.study.pictures.scene import Box, Link, Scene, largest, links_among, size
-from minigrad.study.record.record import Record
+from minigrad.study.pictures.rows import by_time_step, in_pairs, in_runs, without_leaves
+from minigrad.study.pictures.scene import Arrow, Box, Scene, arrows_among, largest, size
+from minigrad.study.pictures.subject import Subject
+from minigrad.study.record.time_steps import Recurrence
 from minigrad.study.record.variables import Variable
 
-#: What still reads well on a slide: boxes, the cards between them, their columns, and rows.
-BOXES, CARDS, COLUMNS, TENSOR_COLUMNS, ROWS = 32, 64, 8, 6, 48
 #: Modules are opened until a picture has this many boxes.
 ENOUGH = 12
 
 
 class Folder:
-    """The part of a record that is in focus, and the ways to make it fit."""
+    """The part of a record that is in focus, and scenes that show less and less of it."""
 
-    def __init__(
-        self, record: Record, unfold: Sequence[Any], focus: Any, marked: Variable | None
-    ) -> None:
-        self.record = record
-        self.marked = marked  # stays in sight, like ``wrt``
+    def __init__(self, subject: Subject, unfold: Sequence[Any], focus: Any) -> None:
+        self.subject = subject
+        self.record = record = subject.record
         self.variables = record.variables
         self.computed = [variable for variable in self.variables if not variable.is_leaf]
-        self.closed = calls = modules.find_calls(self.computed)
-        self.said: list[str] = []
+        self.is_steered = bool(unfold) or focus is not None
+        self._said: list[str] = []
+        calls = closed = modules.find_calls(self.computed)
         chosen = {call for wanted in unfold for call in modules.module_calls(wanted, calls)}
         if isinstance(focus, Value):
             self._narrow(self._around(focus), "the neighbours of " + record.owner(focus).name)
-            self.closed = []
+            closed = []
         elif focus is not None:
             call = modules.module_calls(focus, calls)[-1]
             inside = self.computed[call.start : call.stop]
             self._narrow({*inside, *(v for made in inside for v in made.inputs)}, call.title)
-            self.closed = call.inner
+            closed = call.inner
         if record.wrt and not record.wrt.is_leaf:
             at = self.computed.index(record.wrt)
             chosen |= {call for call in modules.every(calls) if call.start <= at < call.stop - 1}
-        self.closed = modules.opened(self.closed, chosen)
+        self.closed = modules.opened(closed, chosen)
 
     def _around(self, value: Value) -> set[Variable]:
         try:
@@ -55,109 +54,123 @@ class Folder:
         return {centre, *users, *centre.inputs[:8]}
 
     def _narrow(self, kept: set[Variable], what: str) -> None:
-        self.said.append(f"Showing {what}: {len(kept):,} of {len(self.variables):,} variables.")
+        self._said.append(f"Showing {what}: {len(kept):,} of {len(self.variables):,} variables.")
         self.variables = [variable for variable in self.variables if variable in kept]
 
-    def best_view(self, budget: int | None) -> str:
-        """Cards where they fit, rows for what is deep, and cards again for a mass of scalars."""
-        if self._fits(budget):
-            return "graph"
-        tensors = any(variable.shape for variable in self.computed[:ROWS])
-        return "layers" if tensors or len(self.variables) <= 6 * _depth(self.variables) else "graph"
+    def _scene(self, boxes: list[Box], *said: str, arrows: list[Arrow] | None = None) -> Scene:
+        arrows = arrows_among(boxes) if arrows is None else arrows
+        return Scene(self.subject, boxes, arrows, [*self._said, *filter(None, said)])
 
-    def _fits(self, budget: int | None) -> bool:
-        if len(self.variables) > (budget or BOXES):
-            return False
-        if budget is None and len(links_among([Box([v]) for v in self.variables])) > CARDS:
-            return False
-        columns = TENSOR_COLUMNS if any(v.shape for v in self.variables) else COLUMNS
-        return budget is not None or _depth(self.variables) <= columns
+    @cached_property
+    def is_deep(self) -> bool:
+        """Whether rows suit it, which a broad mass of scalars does not."""
+        return len(self.variables) <= 6 * _depth(self.variables)
 
-    def _by_module(self, budget: int, enough: int) -> list[Box]:
+    def whole(self) -> Scene:
+        return self._scene([Box([variable]) for variable in self.variables])
+
+    @cached_property
+    def on_paths(self) -> list[Variable]:
+        """The variables between the root and ``wrt``. A fault is never left out."""
+        kept = {*self.subject.between, self.subject.fault}
+        return [variable for variable in self.variables if variable in kept]
+
+    def paths(self) -> Scene:
+        assert self.record.wrt is not None
+        off = _many(len(self.variables) - len(self.on_paths), "variable")
+        said = f"Not drawn: {off} off the paths to {self.record.wrt.name}. max_nodes= shows more."
+        return self._scene([Box([variable]) for variable in self.on_paths], said)
+
+    def _by_module(self, budget: int, enough: int) -> tuple[list[Box], str]:
         """Open the modules level by level, while the picture is bare and the result would fit."""
+        in_focus = sum(not variable.is_leaf for variable in self.variables)
 
         def count(closed: list[modules.Call]) -> int:
-            return len(self.computed) - sum(call.stop - call.start - 1 for call in closed)
+            return in_focus - sum(call.stop - call.start - 1 for call in closed)
 
         closed = self.closed
-        outside = len(self.computed) - sum(not v.is_leaf for v in self.variables)
-        while count(closed) - outside < enough:
-            finer = [c for call in closed for c in call.inner or [call][: len(closed) - 1]]
-            if finer == closed or (len(closed) > 1 and count(finer) - outside > budget):
+        while count(closed) < enough:
+            is_alone = len(closed) == 1
+            finer = [c for call in closed for c in call.inner or ([] if is_alone else [call])]
+            if finer == closed or (not is_alone and count(finer) > budget):
                 break
             closed = finer
         boxes = modules.by_module(self.variables, self.computed, closed)
-        if folded := [box for box in boxes if len(box.members) > 1]:
-            inside = sum(len(box.members) for box in folded)
-            self.said.append(
-                f"{inside:,} variables are folded into {_many(len(folded), 'module call')}; "
-                "unfold= or focus= opens one."
-            )
-        return boxes
+        folded = [box for box in boxes if len(box.members) > 1]
+        inside = sum(len(box.members) for box in folded)
+        said = (
+            f"{inside:,} variables are folded into {_many(len(folded), 'module call')}; "
+            "unfold= or focus= opens one."
+        )
+        return boxes, said if folded else ""
 
-    def graph(self, budget: int | None) -> Scene:
-        """Boxes for cards to join."""
-        wrt, most = self.record.wrt, budget or BOXES
+    def boxes(self, most: int) -> Scene:
+        """At most so many boxes: the variables, or the modules, or the most telling of them."""
         if len(self.variables) <= most:
-            boxes = [Box([variable]) for variable in self.variables]
-        else:
-            boxes = _with_own_leaves(self._by_module(most, min(ENOUGH, most // 3)), wrt)
-        if len(boxes) <= most:
-            links = links_among(boxes)
-            if budget or len(links) <= CARDS:
-                return Scene(self.record, wrt, boxes, links, self.said)
-        return self._budgeted(boxes, budget)
+            return self.whole()
+        boxes, said = self._by_module(most, min(ENOUGH, most // 3))
+        boxes = _with_own_leaves(boxes, {self.record.wrt, self.subject.fault})
+        if not said and any(len(box.members) > 1 for box in boxes):
+            said = "Parameters are folded into their modules; focus= opens one."
+        return self._scene(boxes, said) if len(boxes) <= most else self._ends(boxes, most, said)
 
-    def _budgeted(self, boxes: list[Box], budget: int | None) -> Scene:
+    def _ends(self, boxes: list[Box], most: int, said: str) -> Scene:
         """What is near the root, what is near ``wrt``, and one box for all between them."""
         home = {member: box for box in boxes for member in box.members}
-        wrt, room = self.record.wrt, min(3, (budget or BOXES) // 4)
+        wrt, room = self.record.wrt, min(3, most // 4)
         if wrt in home:
-            edges = largest(wrt.incoming, room if budget else 2)
+            edges = largest(self.subject, wrt.incoming, room)
             far = [home[wrt], *(home[edge.result] for edge in edges if edge.result in home)]
             which = f"the root and {wrt.name}"
         else:
-            leaves = [b for b in boxes if b.face.is_leaf and b.face.grad is not None]
-            far = heapq.nlargest(room, leaves, key=lambda box: size(box.face.grad))
+            leaves = [b for b in boxes if b.shown.is_leaf and b.shown.grad is not None]
+            far = heapq.nlargest(room, leaves, key=lambda box: size(box.shown.grad))
             which = "the root, and the inputs with the largest gradients"
-        if self.marked in home:
-            far = [home[self.marked], *far][: room + 1]
-        near = _near_root(boxes[-1], home, budget - 1 - len(far) if budget else 7, budget or 2)
+        if self.subject.fault in home:
+            far = [home[self.subject.fault], *far][: room + 1]
+        near = _near_root(boxes[-1], home, most - 1 - len(far))
         kept = {*near, *far}
-        if len(kept) == len(boxes):
-            return Scene(self.record, wrt, boxes, links_among(boxes), self.said)
         rest = Box([v for box in boxes if box not in kept for v in box.members], "rest")
         shown = [box for box in boxes if box in kept]
-        links = links_among(shown, lambda box, v: rest if box in near and v in home else None)
+        arrows = arrows_among(shown, lambda box, v: rest if box in near and v in home else None)
         for box in shown:
-            hidden = [e for e in box.face.incoming if home.get(e.result, box) not in kept]
-            if hidden and (box in near or all(link.source is not box for link in links)):
-                links.append(Link(rest, box, hidden))
-        self.said.append(
+            hidden = [e for e in box.shown.incoming if home.get(e.result, box) not in kept]
+            if hidden and (box in near or all(arrow.source is not box for arrow in arrows)):
+                arrows.append(Arrow(rest, box, hidden))
+        also = (
             f"{len(rest.members):,} of {len(self.variables):,} variables are folded. Shown: "
             f"what is nearest {which}. max_nodes= or focus= shows more."
         )
         shown = [*(b for b in shown if b not in near), rest, *(b for b in shown if b in near)]
-        return Scene(self.record, wrt, shown, links, self.said)
+        return self._scene(shown, said, also, arrows=arrows)
 
-    def layers(self, budget: int | None) -> Scene:
+    @cached_property
+    def recurrences(self) -> list[Recurrence]:
+        return [] if self.is_steered else [r for r in self.record.recurrences if len(r.steps) > 2]
+
+    def rows(self, most: int, enough: int = ENOUGH) -> Scene:
         """A row for each stage. Parameters are listed in the rows that use them."""
-        wrt, most = self.record.wrt, budget or ROWS
-        kept = {wrt, self.marked} - {None}
-        stages = self._by_module(2 * most, budget or ENOUGH)
-        rows = without_leaves(stages, kept)
-        if (budget or ROWS // 2) < len(rows) <= 2 * most:
-            rows = in_pairs(rows, wrt)
+        kept = {v for v in (self.record.wrt, self.subject.fault) if v is not None}
+        stages, said = self._by_module(2 * most, enough)
+        if self.recurrences:
+            stages, said = by_time_step(self.variables, self.recurrences, kept), ""
+        weights = {weight for recurrence in self.recurrences for weight in recurrence.weights}
+        rows = without_leaves(stages, kept | weights if len(weights) < most - 4 else kept, most)
+        if min(most, 2 * ENOUGH if enough == ENOUGH else most) < len(rows) <= 4 * most:
+            rows = in_pairs(rows, self.record.wrt)
         if len(rows) > most:
-            rows = in_runs(rows, budget or ROWS * 2 // 3, kept)
-            inside = sum(len(row.members) for row in rows if row.kind == "run")
-            self.said.append(
-                f"{inside:,} variables are folded into runs, each shown by its last. "
-                "max_nodes= or focus= shows more."
-            )
-        if any(row.kind == "pair" for row in rows):
-            self.said.append("A row with two variables shows the second.")
-        return Scene(self.record, wrt, rows, links_among(rows), self.said)
+            rows = in_runs(rows, most, kept | weights if len(weights) < most - 4 else kept)
+        return self._scene(rows, said, *_said_of(rows))
+
+
+def _said_of(rows: list[Box]) -> Iterator[str]:
+    if any(row.kind == "step" for row in rows):
+        yield "A time step shows its state, and a shared weight its whole gradient."
+    if any(row.kind == "pair" for row in rows):
+        yield "A row with two variables shows the second."
+    if inside := sum(len(row.members) for row in rows if row.kind == "run"):
+        yield f"{inside:,} variables are folded into runs, each shown by its last."
+        yield "max_nodes= or focus= shows more."
 
 
 def _many(count: int, noun: str) -> str:
@@ -175,7 +188,7 @@ def _depth(variables: list[Variable]) -> int:
     return max(depths[variable] for variable in variables)
 
 
-def _with_own_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
+def _with_own_leaves(boxes: list[Box], kept: set[Variable | None]) -> list[Box]:
     """Move into each module's box the parameters that nothing else uses."""
     taken: set[Variable] = set()
     for box in boxes:
@@ -185,25 +198,23 @@ def _with_own_leaves(boxes: list[Box], wrt: Variable | None) -> list[Box]:
             own = [
                 leaf
                 for leaf in held
-                if leaf is not wrt
+                if leaf not in kept
                 and leaf.incoming
                 and all(edge.result in inside for edge in leaf.incoming)
             ]
             box.members, box.kind = own + box.members, "module"
             taken.update(own)
-    return [box for box in boxes if box.face not in taken]
+    return [box for box in boxes if box.shown not in taken]
 
 
-def _near_root(root: Box, home: dict[Variable, Box], count: int, levels: int) -> set[Box]:
+def _near_root(root: Box, home: dict[Variable, Box], count: int) -> set[Box]:
     """The boxes nearest the root. Each comes after all that use it, so no arrow has to go back."""
     near: set[Box] = set()
-    waiting = deque([(root, 1)])
+    waiting = deque([root])
     while waiting and len(near) < max(count, 1):
-        box, level = waiting.popleft()
+        box = waiting.popleft()
         users = (home.get(edge.result, box) for member in box.members for edge in member.incoming)
         if box not in near and all(user is box or user in near for user in users):
             near.add(box)
-            if level < levels:
-                inputs = {home[v]: None for m in box.members for v in m.inputs if v in home}
-                waiting += [(source, level + 1) for source in inputs]
+            waiting += {home[v]: None for m in box.members for v in m.inputs if v in home}
     return near

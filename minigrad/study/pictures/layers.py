@@ -6,114 +6,218 @@ Rows stand in one column, so their places are worked out here and Graphviz only 
 from __future__ import annotations
 
 import math
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from minigrad.engine.graph import order_of
-from minigrad.study.maths.text import number, shape_text
-from minigrad.study.pictures import wording
-from minigrad.study.pictures.markup import (
-    AMBER,
-    BLUE,
-    DARK_AMBER,
-    GREY,
-    PALE_AMBER,
-    PALE_GREY,
-    RED,
-    clipped,
-    holder,
-    table,
-    width_of,
-)
-from minigrad.study.pictures.scene import Box, Link, size, total
-from minigrad.study.pictures.sheet import Sheet
+from minigrad.study.pictures import boxes, grids, wording
+from minigrad.study.pictures.chain_rule import chain_rule
+from minigrad.study.pictures.figure import Figure
+from minigrad.study.pictures.markup import clipped, fixed, holder, table, width_of
+from minigrad.study.pictures.measuring import WIDTH
+from minigrad.study.pictures.scene import Arrow, Box, size
 from minigrad.study.record.variables import Edge, Variable
 
 if TYPE_CHECKING:
     from graphviz import Digraph
 
-_FONT, _HEIGHT, _PITCH, _BAR = 22, 34, 38, 330  # points
+_BAR, _ARCS, _LEAST_HEADING = 300, 150, 420  # points across
+_MOST_SUMMED = 500  # variables in a row that lists what it sends to parameters
+_FEW, _ROOMY = 9, 20  # rows
 
 
 class Row(NamedTuple):
     module: str
     heading: str
     value: str
-    gradient: str
+    derivative: str
     parameters: str
 
 
-def draw_layers(sheet: Sheet) -> Digraph:
-    scene = sheet.scene
-    tensors = any(box.face.shape for box in scene.boxes)
-    rows = [_row(sheet, box, tensors) for box in scene.boxes]
-    listed = "gradient to its inputs" if any(row.parameters for row in rows) else ""
-    header = Row(
-        "module" * any(row.module for row in rows),
-        "forward ↓   backward ↑",
-        "value",
-        "gradient",
-        listed,
-    )
-    if tensors:
-        listed = listed and "norm sent to parameters"
-        header = header._replace(value="shape", gradient="gradient norm", parameters=listed)
-    widths = [
-        max(width_of(t, _FONT) for t in texts) + 20 for texts in zip(header, *rows, strict=True)
-    ]
-    ticks = _ticks([size(box.face.grad) for box in scene.boxes if box.face.grad is not None])
-    legend = sheet.pen.cell(_legend(sheet), size=20, ink=GREY)
-    graph = sheet.placed(1.5 * _PITCH, [*sheet.chain_rule(), legend, *sheet.remarks()])
-    graph.attr("node", fontsize=str(_FONT))
-    graph.node("header", f"<{_header(sheet, header, widths, ticks)}>", pos=f"0,{_PITCH}")
-    heights = {box: -i * _PITCH for i, box in enumerate(scene.boxes)}
-    for box, row in zip(scene.boxes, rows, strict=True):
-        label = f"<{_cells(sheet, box, row, widths, ticks)}>"
-        graph.node(box.key, label, pos=f"0,{heights[box]}", id=box.key)
-    for link in scene.links:
-        # A parameter is listed in each row that uses it, and needs no arrow as well.
-        if link.edges and (scene.on_path(link) or not link.source.face.is_leaf):
-            _arc(sheet, graph, link, -(sum(widths) + _BAR) / 2, heights)
-    return graph
+def draw_layers(figure: Figure) -> Digraph:
+    return _Table(figure).graph()
 
 
-def _legend(sheet: Sheet) -> str:
-    root, wrt = clipped(sheet.scene.record.root.name, 24), sheet.scene.wrt
-    thick = f" Thick arrows lead to {clipped(wrt.name, 24)}." if wrt else ""
-    return f"Bars: the size of the gradient of {root} by each row, on a log scale.{thick}"
+class _Table:
+    def __init__(self, figure: Figure) -> None:
+        self.figure, self.subject, self.boxes = figure, figure.subject, figure.scene.boxes
+        self.has_tensors = any(box.shown.shape for box in self.boxes)
+        self.has_maps = any(grids.shows_inside(figure, box.shown.shape) for box in self.boxes)
+        self.map_room = (128, 96) if len(self.boxes) <= _FEW else (96, 48)
+        self.map_width = 2 * (self.map_room[0] + 16) * self.has_maps
+        self._fit([self._row(box, listed=3) for box in self.boxes])
+        if self.is_cramped:
+            self._fit([self._row(box, listed=1) for box in self.boxes])
+        derivatives = (self.subject.derivative(box.shown) for box in self.boxes)
+        self.ticks = _ticks([size(x) for x in derivatives if x is not None])
+        self.gap = 2 if len(self.boxes) <= _ROOMY else 1
+        self.heights = {box: self._height(box) for box in self.boxes}
+        bottoms = accumulate(height + 2 * self.gap for height in self.heights.values())
+        self.y = {b: self.heights[b] / 2 - y for b, y in zip(self.boxes, bottoms, strict=True)}
+
+    def _fit(self, rows: list[Row]) -> None:
+        """Give each column its width. The formulas get what the others leave, and are cut to it."""
+        self.header = self._header(rows)
+        columns = zip(self.header, *rows, strict=True)
+        self.widths = [max(map(width_of, texts)) + 20 for texts in columns]
+        left = WIDTH - _ARCS - _BAR - self.map_width - sum(self.widths) + self.widths[1]
+        self.is_cramped = left < min(self.widths[1], 1.5 * _LEAST_HEADING)
+        self.widths[1] = int(min(self.widths[1], max(left, _LEAST_HEADING)))
+        self.rows = [row._replace(heading=_cut(row.heading, self.widths[1] - 20)) for row in rows]
+
+    def _height(self, box: Box) -> int:
+        if grids.shows_inside(self.figure, box.shown.shape):
+            return self.map_room[1] + 6
+        return 34 if len(self.boxes) <= _ROOMY else 28
+
+    def _header(self, rows: list[Row]) -> Row:
+        noun = "tangent" if self.subject.is_forward else "gradient"
+        sent = "norm sent to parameters" if self.has_tensors else "gradient to its inputs"
+        is_recurrent = any(box.kind == "step" for box in self.boxes)
+        return Row(
+            "module" if any(row.module for row in rows) and not is_recurrent else "",
+            "forward ↓" if self.subject.is_forward else "forward ↓   backward ↑",
+            "shape" if self.has_tensors else "value",
+            f"‖{noun}‖" if self.has_tensors else noun,
+            sent if any(row.parameters for row in rows) else "",
+        )
+
+    def _row(self, box: Box, listed: int) -> Row:
+        figure, subject, shown = self.figure, self.subject, box.shown
+        heading = "⚠ " * (subject.fault in box.members) + wording.heading(subject, box)
+        is_number = self.has_tensors and np.size(shown.value) == 1
+        derivative = subject.derivative(shown)
+        return Row(
+            "" if box.path == shown.name else clipped(box.path, 28),
+            clipped(heading.replace("\n", "↵"), 90),
+            "= " * is_number + boxes.value_text(figure, box),
+            "" if derivative is None else self._magnitude(derivative),
+            self._parameters(box, listed),
+        )
+
+    def _magnitude(self, derivative: Any) -> str:
+        amount = size(derivative) if np.shape(derivative) else derivative
+        return self.figure.answer(self.subject.brief(amount))
+
+    def _parameters(self, box: Box, listed: int) -> str:
+        """What this row sends back to leaves: to each, if they are no more than ``listed``."""
+        if self.subject.is_forward or len(box.members) > _MOST_SUMMED:
+            return ""
+        sent: dict[Variable, list[Edge]] = {}
+        for member in box.members:
+            for edge in sorted(member.outgoing, key=lambda edge: order_of(edge.source.node)):
+                if edge.source.is_leaf:
+                    sent.setdefault(edge.source, []).append(edge)
+        totals = [self.subject.total(edges) for edges in sent.values()]
+        if len(sent) > listed:
+            return f"all {len(sent):,}: {self._magnitude(size(*totals))}"
+        paths = (leaf.name.removeprefix(f"{box.path}.").replace("\n", "↵") for leaf in sent)
+        names = (path if len(path) <= 18 else f"…{path[-17:]}" for path in paths)
+        return ",   ".join(map("{}: {}".format, names, map(self._magnitude, totals)))
+
+    def graph(self) -> Digraph:
+        figure, scene = self.figure, self.figure.scene
+        graph = figure.placed(32, [*chain_rule(figure), *grids.legend(figure, self._legend())])
+        graph.node("header", f"<{self._header_label()}>", pos="0,16")
+        for box, row in zip(self.boxes, self.rows, strict=True):
+            graph.node(box.key, f"<{self._label(box, row)}>", pos=f"0,{self.y[box]}", id=box.key)
+        for arrow in scene.arrows:
+            # A parameter is listed in each row that uses it, and needs no arrow as well.
+            if arrow.edges and (scene.on_path(arrow) or not arrow.source.shown.is_leaf):
+                self._arc(graph, arrow)
+        return graph
+
+    def _legend(self) -> str:
+        wrt = self.subject.wrt
+        thick = f" Thick arrows: the paths of {clipped(wrt.name, 24)}." if wrt else ""
+        return (
+            f"Bars: the size of the {wording.derivatives_are(self.subject)}, on a log scale.{thick}"
+        )
+
+    def _header_label(self) -> str:
+        remark = self.figure.pen.remark
+        cells = [remark(t, **fixed(w, 30)) for t, w in zip(self.header, self.widths, strict=True)]
+        places = [_BAR * i // (len(self.ticks) - 1) for i in range(len(self.ticks))]
+        marks = [
+            remark(f"{_power(tick)} ", align="right", border=1, sides="R", **fixed(b - a, 30))
+            for tick, (a, b) in zip(self.ticks[1:], pairwise(places), strict=True)
+        ]
+        nouns = "values", "tangents" if self.subject.is_forward else "gradients"
+        maps = [remark(noun, **fixed(self.map_width / 2, 30)) for noun in nouns] * self.has_maps
+        return table(["".join(cells[:3] + maps + cells[3:4] + marks + cells[4:])], cellpadding=0)
+
+    def _label(self, box: Box, row: Row) -> str:
+        figure, theme, cell = self.figure, self.figure.theme, self.figure.pen.cell
+        bold = box.shown in (self.subject.wrt, self.subject.root)
+        module, heading, value, derivative, sent = (
+            fixed(w, self.heights[box]) for w in self.widths
+        )
+        cells = [
+            cell(f" {row.module}", ink=theme.local, bgcolor=theme.heading, align="left", **module),
+            cell(f" {row.heading}", align="left", **heading, **figure.heading_colours(box)),
+            cell(row.value, None if self._is_mapped(box) else f"{box.key}-value", **value),
+            self._maps(box),
+            cell(
+                row.derivative, f"{box.key}-grad", bold=bold, bgcolor=theme.gradient, **derivative
+            ),
+            self._bar(box),
+            cell(f"  {row.parameters}", f"{box.key}-more", align="left", **sent),
+        ]
+        return table(["".join(cells)], cellpadding=0, bgcolor=theme.paper)
+
+    def _is_mapped(self, box: Box) -> bool:
+        return grids.shows_inside(self.figure, box.shown.shape)
+
+    def _maps(self, box: Box) -> str:
+        if not self.has_maps:
+            return ""
+        extent, tag = fixed(self.map_width / 2, self.heights[box]), self.figure.pen.tag
+        if not self._is_mapped(box):
+            return 2 * holder(**extent)
+        values, derivatives = grids.insides(self.figure, box, self.map_room)
+        return holder(values, **extent, **tag(f"{box.key}-value")) + holder(
+            derivatives, **extent, **tag(f"{box.key}-entries")
+        )
+
+    def _bar(self, box: Box) -> str:
+        figure, theme, ticks = self.figure, self.figure.theme, self.ticks
+        key, derivative = f"{box.key}-bar", self.subject.derivative(box.shown)
+        is_shown = derivative is not None and not figure.blanks and key not in figure.pen.waiting
+        length = 0
+        if is_shown and size(derivative) > 0:
+            share = (math.log10(size(derivative)) - ticks[0]) / (ticks[-1] - ticks[0])
+            length = max(2, round(_BAR * min(share, 1)))
+        height, cells = self.heights[box], ""
+        if length:
+            cells += holder(
+                bgcolor=theme.gradient_bar, **fixed(length, height), **figure.pen.tag(key)
+            )
+        if length < _BAR:
+            cells += holder(bgcolor=theme.gradient_part, **fixed(_BAR - length, height))
+        return cells
+
+    def _arc(self, graph: Digraph, arrow: Arrow) -> None:
+        """An arrow up the left side, which swings wider the more rows it passes."""
+        figure, left = self.figure, -(sum(self.widths) + _BAR + self.map_width) / 2
+        start, end = self.y[arrow.result] + 6, self.y[arrow.source] - 6
+        if figure.points_forward:
+            start, end = end, start
+        wide = round(left - 14 - min(4 * math.sqrt(abs(end - start)), _ARCS - 50))
+        curve = f"e,{left},{end} {left},{start} {wide},{start} {wide},{end} {left - 9},{end}"
+        is_thick = figure.scene.on_path(arrow)
+        colour = figure.theme.local if is_thick or not self.subject.wrt else figure.theme.muted
+        style = {"penwidth": "3" if is_thick else "1.5", "arrowsize": "0.8"}
+        line = figure.line(arrow, "out", colour)
+        graph.edge(arrow.result.key, arrow.source.key, pos=curve, **style, **line)
 
 
-def _row(sheet: Sheet, box: Box, tensors: bool) -> Row:
-    face = box.face
-    heading = "⚠ " * (sheet.fault in box.members) + wording.heading(box)
-    value = shape_text(face.shape) if face.shape else "= " * tensors + number(face.value)
-    gradient = "" if face.grad is None else _magnitude(face.grad)
-    return Row(
-        clipped(box.path, 28),
-        clipped(heading.replace("\n", "↵"), 64),
-        value if face.is_leaf or face.shape else sheet.answer(value),
-        gradient and sheet.answer(gradient),
-        _parameters(sheet, box),
-    )
-
-
-def _magnitude(gradient: Any) -> str:
-    return number(size(gradient) if gradient.shape else gradient, 3)
-
-
-def _parameters(sheet: Sheet, box: Box) -> str:
-    """What this row sends back to leaves."""
-    sent: dict[Variable, list[Edge]] = {}
-    for member in box.members if box.kind != "run" else []:
-        for edge in sorted(member.outgoing, key=lambda edge: order_of(edge.source.node)):
-            if edge.source.is_leaf:
-                sent.setdefault(edge.source, []).append(edge)
-    if len(sent) > 3:
-        return f"all {len(sent):,}: {sheet.answer(number(size(*map(total, sent.values())), 3))}"
-    paths = (leaf.name.removeprefix(f"{box.path}.").replace("\n", "↵") for leaf in sent)
-    names = (path if len(path) <= 18 else f"…{path[-17:]}" for path in paths)
-    amounts = (sheet.answer(_magnitude(total(edges))) for edges in sent.values())
-    return ",   ".join(map("{}: {}".format, names, amounts))
+def _cut(text: str, width: int) -> str:
+    length = len(text)
+    while length > 1 and width_of(clipped(text, length)) > width:
+        length -= 1
+    return clipped(text, length)
 
 
 def _ticks(sizes: list[float]) -> range:
@@ -121,77 +225,9 @@ def _ticks(sizes: list[float]) -> range:
     powers = [math.log10(x) for x in sizes if 0 < x < math.inf] or [0]
     high = math.ceil(max(powers))
     low = min(math.ceil(min(powers)) - 1, high - 2)  # it takes two marks to tell a scale
-    step = math.ceil((high - low) / 5)
+    step = math.ceil((high - low) / 4)
     return range(high - step * math.ceil((high - low) / step), high + 1, step)
-
-
-def _fixed(width: float) -> dict[str, Any]:
-    return {"fixedsize": "true", "width": round(width), "height": _HEIGHT}
-
-
-def _header(sheet: Sheet, header: Row, widths: list[int], ticks: range) -> str:
-    cells = [
-        sheet.pen.cell(text, ink=GREY, size=20, **_fixed(width))
-        for text, width in zip(header, widths, strict=True)
-    ]
-    spans = [b - a for a, b in pairwise(_tick_places(ticks))]
-    marks = [
-        sheet.pen.cell(
-            f"{_power(tick)} ",
-            size=18,
-            ink=GREY,
-            align="right",
-            border=1,
-            sides="R",
-            **_fixed(span),
-        )
-        for tick, span in zip(ticks[1:], spans, strict=True)
-    ]
-    return table(["".join(cells[:4] + marks + cells[4:])], cellpadding=0)
 
 
 def _power(exponent: int) -> str:
     return f"{10.0**exponent:g}" if -3 <= exponent <= 3 else f"1e{exponent}"
-
-
-def _tick_places(ticks: range) -> list[int]:
-    return [_BAR * i // (len(ticks) - 1) for i in range(len(ticks))]
-
-
-def _cells(sheet: Sheet, box: Box, row: Row, widths: list[int], ticks: range) -> str:
-    cell, scene = sheet.pen.cell, sheet.scene
-    strong = box.face is scene.wrt or box.face is scene.record.root
-    module, heading, value, gradient, parameters = map(_fixed, widths)
-    heading |= (
-        {"bgcolor": RED, "ink": "white"} if sheet.fault in box.members else {"bgcolor": PALE_GREY}
-    )
-    cells = [
-        cell(f" {row.module}", ink=BLUE, bgcolor=PALE_GREY, align="left", **module),
-        cell(f" {row.heading}", bold=strong, align="left", **heading),
-        cell(row.value, f"{box.key}-value", **value),
-        cell(row.gradient, f"{box.key}-grad", bold=strong, bgcolor=AMBER, **gradient),
-        _bar(sheet, box, ticks),
-        cell(f"  {row.parameters}", f"{box.key}-more", align="left", **parameters),
-    ]
-    return table(["".join(cells)], cellpadding=0)
-
-
-def _bar(sheet: Sheet, box: Box, ticks: range) -> str:
-    key, grad = f"{box.key}-bar", box.face.grad
-    length = 0
-    if grad is not None and not sheet.blanks and key not in sheet.pen.waiting and size(grad) > 0:
-        share = (math.log10(size(grad)) - ticks[0]) / (ticks[-1] - ticks[0])
-        length = max(2, round(_BAR * min(share, 1)))
-    bar = holder(bgcolor=DARK_AMBER, **_fixed(length), **sheet.pen.tag(key)) if length else ""
-    return bar + (holder(bgcolor=PALE_AMBER, **_fixed(_BAR - length)) if length < _BAR else "")
-
-
-def _arc(sheet: Sheet, graph: Digraph, link: Link, left: float, heights: dict[Box, int]) -> None:
-    """An arrow up the left side, which swings wider the more rows it passes."""
-    start, end = heights[link.result] + 7, heights[link.source] - 7
-    wide = left - 14 - 26 * math.sqrt(abs(end - start) / _PITCH)
-    curve = f"e,{left},{end} {left},{start} {wide:.0f},{start} {wide:.0f},{end} {left - 9},{end}"
-    thick = sheet.scene.on_path(link)
-    line = sheet.pen.line(f"{link.key}-out", BLUE if thick or not sheet.scene.wrt else GREY)
-    width = "3" if thick else "1.5"
-    graph.edge(link.result.key, link.source.key, pos=curve, penwidth=width, arrowsize="0.8", **line)

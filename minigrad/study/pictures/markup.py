@@ -8,15 +8,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from minigrad.colours import LIGHT, Theme
 from minigrad.study.maths.text import printable
 
 FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # all of one width, so SVG fits everywhere
 
-# Amber is a gradient and blue a local derivative. They also differ in darkness, for greyscale.
-AMBER, PALE_AMBER, BRIGHT_AMBER, DARK_AMBER = "#FFE3B3", "#FFF4E0", "#FFB627", "#B86E00"
-BLUE, LIGHT_BLUE, PALE_BLUE = "#005A8F", "#C4E0F3", "#F0F7FC"
-GREY, LIGHT_GREY, PALE_GREY = "#555555", "#DDDDDD", "#EEEEEE"
-RED = "#B00020"
+TEXT, SMALL, LARGE = 24, 20, 32  # points: ordinary text, legends and remarks, the title
+MARGIN = 18  # points around a picture
 
 BLANK = "______"
 _FACTOR = re.compile(r"(?=·.{6})")  # one that is worth a line of its own
@@ -51,13 +49,15 @@ def escape(text: str) -> str:
     return "<BR/>".join(line or " " for line in lines)  # an empty element would lose the label
 
 
-def width_of(text: str, size: int) -> int:
+def width_of(text: str, size: int = TEXT) -> int:
     """Points that are enough for this text, for the pictures whose layout is ours."""
 
     def ems(character: str) -> float:
         if unicodedata.east_asian_width(character) in "WF" or character in "mwMW@→…":
             return 1.0
-        return 0.33 if character in " .,:;()[]ijlftr·-" else 0.75 if character.isupper() else 0.58
+        if character in " .,:;()[]ijlftr·-":
+            return 0.33
+        return 0.75 if character.isupper() else 0.58
 
     return round(size * max(sum(map(ems, line)) for line in printable(text).split("\n")))
 
@@ -78,13 +78,26 @@ def holder(content: str = "", **attributes: object) -> str:
     return f"<TD{_attributes(attributes)}>{content}</TD>"
 
 
+def centred(content: str, **attributes: object) -> str:
+    """A cell around a table that keeps its width. Graphviz shares spare room among all cells."""
+    sides = holder() * 8
+    return holder(table([sides + holder(content) + sides], cellpadding=0), **attributes)
+
+
+def fixed(width: float, height: float) -> dict[str, Any]:
+    """The attributes of a cell of this size, whatever it holds."""
+    return {"fixedsize": "true", "width": round(width), "height": round(height)}
+
+
 @dataclass(frozen=True)
 class Pen:
     """Writes cells as they look at one moment of the passes. A cell's key says when it appears."""
 
+    theme: Theme = LIGHT
     waiting: Collection[str] = ()  # invisible, but as large as ever, so that nothing moves
     active: Collection[str] = ()
-    tagged: bool = False  # keys become ids in the SVG, for the player
+    forward: bool = False  # the forward pass is under way, so arrows point forward
+    tagged: bool = False  # keys become ids in the SVG, for the page
 
     def cell(
         self,
@@ -92,22 +105,21 @@ class Pen:
         key: str | None = None,
         *,
         bold: bool = False,
-        ink: str = "black",
+        ink: str | None = None,
         size: int | None = None,
         **attributes: object,
     ) -> str:
         if key in self.waiting:
             ink = "transparent"
         elif key in self.active and text.strip():
-            ink, attributes["bgcolor"] = "black", BRIGHT_AMBER
+            ink, attributes["bgcolor"] = LIGHT.ink, self.theme.highlight
         content = f"<B>{escape(text)}</B>" if bold else escape(text)
-        font = _attributes({"color": ink, "point-size": size})
+        font = _attributes({"color": ink or self.theme.ink, "point-size": size})
         return holder(f"<FONT{font}>{content}</FONT>", **attributes, **self.tag(key))
+
+    def remark(self, text: str, key: str | None = None, **attributes: Any) -> str:
+        return self.cell(text, key, size=SMALL, ink=self.theme.muted, **attributes)
 
     def tag(self, key: str | None) -> dict[str, Any]:
         # Graphviz writes a cell's id only if the cell has a tooltip.
         return {"id": key, "tooltip": " "} if key and self.tagged else {}
-
-    def line(self, key: str, colour: str) -> dict[str, str]:
-        """The attributes of an edge that appears with this key."""
-        return {"id": key, "color": LIGHT_GREY if key in self.waiting else colour}

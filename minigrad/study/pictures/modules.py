@@ -28,7 +28,7 @@ class Call:
         kind = type(self.module).__name__
         return f"{self.path} ({kind})" if self.path else kind
 
-    def is_(self, wanted: Any) -> bool:
+    def is_of(self, wanted: Any) -> bool:
         """Whether this is a call of that module, given as itself, by path or by class name."""
         if isinstance(wanted, str):
             return wanted in (self.path, type(self.module).__name__)
@@ -68,7 +68,7 @@ def every(calls: Iterable[Call]) -> Iterator[Call]:
 
 def module_calls(wanted: Any, calls: list[Call]) -> list[Call]:
     """The calls of a module that the user named, or an error that lists what there is."""
-    found = [call for call in every(calls) if call.is_(wanted)]
+    found = [call for call in every(calls) if call.is_of(wanted)]
     if not found:
         known = list(dict.fromkeys(c.path or type(c.module).__name__ for c in every(calls)))
         listed = ", ".join(known[:20]) + (", …" if len(known) > 20 else "")
@@ -95,4 +95,4 @@ def by_module(variables: list[Variable], computed: list[Variable], closed: list[
         box = Box(members, "variable" if plain else "module", call.module, call.path)
         home.update(dict.fromkeys(members, box))
     boxes = (home.get(variable) or Box([variable]) for variable in variables)
-    return [box for box, variable in zip(boxes, variables, strict=True) if box.face is variable]
+    return [box for box, variable in zip(boxes, variables, strict=True) if box.shown is variable]

@@ -3,23 +3,41 @@
 from itertools import groupby
 
 from minigrad.study.pictures.scene import Box
+from minigrad.study.record.time_steps import Recurrence
 from minigrad.study.record.variables import Variable
 
+_MOST_LEAVES = 8  # that get a row without being asked for
 
-def without_leaves(boxes: list[Box], kept: set[Variable | None]) -> list[Box]:
+
+def by_time_step(
+    variables: list[Variable], recurrences: list[Recurrence], kept: set[Variable]
+) -> list[Box]:
+    """A box for each time step, which shows the same state in each, and one for all else."""
+    home: dict[Variable, Box] = {}
+    for recurrence in recurrences:
+        for t, (step, state) in enumerate(zip(recurrence.steps, recurrence.states, strict=True), 1):
+            inner = [v for v in step if v is not state and v not in kept and not v.is_leaf]
+            box = Box([*inner, state], "step", path=f"step {t}")
+            home.update(dict.fromkeys(box.members, box))
+    boxes = ((home.get(variable) or Box([variable]), variable) for variable in variables)
+    return [box for box, variable in boxes if box.shown is variable]
+
+
+def without_leaves(boxes: list[Box], kept: set[Variable], most: int) -> list[Box]:
     """Of the leaves, keep ``kept``, the first inputs, and a few that several rows share."""
-    rows = [box for box in boxes if not box.face.is_leaf]
+    rows = [box for box in boxes if not box.shown.is_leaf]
     home = {member: row for row in rows for member in row.members}
     first = {v for member in rows[0].members for v in member.inputs} if rows else set()
     top: list[Box] = []
     for box in boxes:
-        leaf = box.face
+        leaf = box.shown
         if not leaf.is_leaf:
             continue
-        shared = len(leaf.incoming) > 1 and len({home.get(e.result) for e in leaf.incoming}) > 1
-        if leaf in kept and leaf.incoming and not shared and leaf.incoming[0].result in home:
-            rows.insert(rows.index(home[leaf.incoming[0].result]), box)
-        elif leaf in kept or (len(top) < 6 and (shared or (leaf in first and leaf.grad is None))):
+        users = {home.get(edge.result) for edge in leaf.incoming}
+        is_telling = len(users) > 1 or (leaf in first and leaf.grad is None)
+        if leaf in kept and len(users) == 1 and (user := users.pop()):
+            rows.insert(rows.index(user), box)
+        elif leaf in kept or (is_telling and len(top) < min(_MOST_LEAVES, most // 4)):
             top.append(box)
     return top + rows
 
@@ -28,27 +46,39 @@ def in_pairs(rows: list[Box], wrt: Variable | None) -> list[Box]:
     """Join an activation to its input, and an unnamed result to the one row that uses it."""
     joined = rows[:1]
     for row in rows[1:]:
-        last, edges = joined[-1], joined[-1].face.incoming
-        private = len(edges) == len(row.members) == 1 and edges[0].result is row.face
-        free = private and last.kind != "pair" and not last.face.is_leaf and last.face is not wrt
-        activation = free and len(row.face.inputs) == 1 and edges[0].is_elementwise
-        if activation or (free and last.face.generated and last.module is row.module is None):
+        last = joined[-1]
+        if last.shown is not wrt and _belong_together(last, row):
             joined[-1] = Box(last.members + row.members, "pair", path=last.path, parts=(last, row))
         else:
             joined.append(row)
     return joined
 
 
-def in_runs(rows: list[Box], count: int, kept: set[Variable | None]) -> list[Box]:
+def _belong_together(first: Box, second: Box) -> bool:
+    edges = first.shown.incoming
+    if first.kind in ("pair", "step") or first.shown.is_leaf or len(second.members) > 1:
+        return False
+    if len(edges) != 1 or edges[0].result is not second.shown:
+        return False
+    if len(second.shown.inputs) == 1 and edges[0].is_elementwise:
+        return True
+    return first.shown.generated and first.module is None and second.module is None
+
+
+def in_runs(rows: list[Box], count: int, kept: set[Variable]) -> list[Box]:
     """Fold stretches of equal length, so that a trend stays visible. The ends stay as they are."""
     ends = min(3, (count - 2) // 4)
-    alone = {*rows[:ends], *rows[-ends - 1 :], *(r for r in rows if not kept.isdisjoint(r.members))}
-    # A row that stands alone may cut a stretch in two.
-    length = -(-len(rows) // max(1, count - len(alone) - len(kept)))
-    runs = []
-    for _, numbered in groupby(
-        enumerate(rows), lambda r: r[1] if r[1] in alone else r[0] // length
-    ):
-        run = [row for _, row in numbered]
-        runs.append(run[0] if len(run) == 1 else Box([v for r in run for v in r.members], "run"))
-    return runs
+    alone = {*rows[:ends], *rows[-ends - 1 :]}
+    alone.update(row for row in rows if not kept.isdisjoint(row.members))
+    stretches = [list(stretch) for _, stretch in groupby(rows, lambda r: r if r in alone else None)]
+    length = 1
+    while length < len(rows) and sum(-(-len(part) // length) for part in stretches) > count:
+        length += 1 + length // 8
+    runs = [part[i : i + length] for part in stretches for i in range(0, len(part), length)]
+    return [run[0] if len(run) == 1 else _as_one(run) for run in runs]
+
+
+def _as_one(run: list[Box]) -> Box:
+    is_in_time = run[0].kind == run[-1].kind == "step"
+    path = f"{run[0].path}–{run[-1].path.split()[-1]}" if is_in_time else ""
+    return Box([v for row in run for v in row.members], "run", path=path, parts=tuple(run))

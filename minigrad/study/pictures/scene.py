@@ -1,18 +1,17 @@
-"""What a picture shows: boxes that stand for variables, and links that stand for edges."""
+"""What a picture shows: boxes that stand for variables, and arrows that stand for edges."""
 
 from __future__ import annotations
 
 import heapq
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from minigrad.study.maths.text import norm
-from minigrad.study.record.record import Record
+from minigrad.study.pictures.subject import Subject
 from minigrad.study.record.variables import Edge, Variable
 
 #: So many contributions to one tensor are measured, at most.
@@ -24,22 +23,22 @@ class Box:
     """One variable, or several that were folded. It shows the numbers of the last."""
 
     members: list[Variable]
-    # A "pair" is two rows in one, a "run" is a stretch of rows, and the "rest" is all that a node
-    # budget left out.
-    kind: Literal["variable", "module", "pair", "run", "rest"] = "variable"
+    # A "pair" is two rows in one, a "step" is one time step of a recurrence, a "run" is a stretch
+    # of rows, and the "rest" is all that a node budget left out.
+    kind: Literal["variable", "module", "pair", "step", "run", "rest"] = "variable"
     module: Any = None  # the one whose call made these variables
-    path: str = ""  # that module's path in the model
-    parts: tuple[Box, ...] = ()  # of a pair
+    path: str = ""  # that module's path in the model, or the number of the time step
+    parts: tuple[Box, ...] = ()  # of a pair or a run
     key: str = ""  # its id in DOT, which never holds a user's text
 
     @property
-    def face(self) -> Variable:
+    def shown(self) -> Variable:
         return self.members[-1]
 
 
 @dataclass(eq=False)
-class Link:
-    """The edges along which gradient flows from one box to another."""
+class Arrow:
+    """The edges between two boxes."""
 
     result: Box
     source: Box
@@ -48,77 +47,94 @@ class Link:
 
     @property
     def edge(self) -> Edge | None:
-        """The edge, if this is a single one from a variable that is shown as itself."""
-        return self.edges[0] if len(self.edges) == 1 and len(self.result.members) == 1 else None
+        """The edge, if this is a single one between two variables that are shown as themselves."""
+        if len(self.edges) != 1 or len(self.result.members) != 1:
+            return None
+        return self.edges[0] if self.edges[0].source is self.source.shown else None
 
 
-@dataclass
 class Scene:
-    record: Record
-    wrt: Variable | None
-    boxes: list[Box]  # in forward order
-    links: list[Link]
-    folded: list[str]  # sentences that say what is not shown
-
-    def __post_init__(self) -> None:
-        self.links.sort(key=lambda link: link.edges[0].order if link.edges else np.inf)
-        for i, box in enumerate(self.boxes):
+    def __init__(
+        self, subject: Subject, boxes: list[Box], arrows: list[Arrow], folded: list[str]
+    ) -> None:
+        self.subject = subject
+        self.boxes = boxes  # in forward order
+        self.folded = folded  # sentences that say what is not shown
+        for arrow in arrows:
+            arrow.edges = list(filter(subject.carries, arrow.edges))
+        #: In the order in which derivatives pass along them, and then those of constants.
+        self.arrows = sorted(arrows, key=self._turn)
+        self._arriving: dict[Box, list[Arrow]] = defaultdict(list)
+        for i, box in enumerate(boxes):
             box.key = f"v{i}"
-        for i, link in enumerate(self.links):
-            link.key = f"e{i}"
+        for i, arrow in enumerate(self.arrows):
+            arrow.key = f"e{i}"
+            if arrow.edges:
+                self._arriving[self.ends(arrow)[1]].append(arrow)
 
-    @cached_property
-    def between(self) -> set[Variable]:
-        """The variables on the paths from the root to ``wrt``."""
-        return set(self.record.between()) if self.wrt else set()
+    def _turn(self, arrow: Arrow) -> float:
+        if not arrow.edges:
+            return np.inf
+        return -arrow.edges[0].order if self.subject.is_forward else arrow.edges[0].order
 
-    def on_path(self, link: Link) -> bool:
-        return any(edge.source in self.between for edge in link.edges)
+    def ends(self, arrow: Arrow) -> tuple[Box, Box]:
+        """The box that a derivative leaves along this arrow, and the one that it reaches."""
+        if self.subject.is_forward:
+            return arrow.source, arrow.result
+        return arrow.result, arrow.source
 
-    def arriving(self, box: Box) -> list[Link]:
-        return [link for link in self.links if link.source is box and link.edges]
+    def on_path(self, arrow: Arrow) -> bool:
+        return any(edge.source in self.subject.between for edge in arrow.edges)
 
-    def leaving(self, box: Box) -> list[Link]:
-        return [link for link in self.links if link.result is box and link.edges]
+    def arriving(self, box: Box) -> list[Arrow]:
+        return self._arriving[box]
+
+    def reaching_shown(self, arrow: Arrow) -> list[Edge]:
+        """The edges of an arrow that arrive at the variable which its box shows."""
+        shown = self.ends(arrow)[1].shown
+        return [edge for edge in arrow.edges if self.subject.ends(edge)[1] is shown]
+
+    def columns(self) -> dict[Box, int]:
+        """How many boxes lie between each box and the root, by the longest way."""
+        sources = defaultdict(list)
+        for arrow in self.arrows:
+            sources[arrow.result].append(arrow.source)
+        columns = dict.fromkeys(self.boxes, 0)
+        for box in reversed(self.boxes):
+            for source in sources[box]:
+                columns[source] = max(columns[source], columns[box] + 1)
+        return columns
 
 
-def links_among(
+def arrows_among(
     boxes: list[Box],
     elsewhere: Callable[[Box, Variable], Box | None] = lambda box, source: None,
-) -> list[Link]:
-    """The links out of these boxes. ``elsewhere`` places an input that is in none of them."""
+) -> list[Arrow]:
+    """The arrows from these boxes to their inputs. ``elsewhere`` places one that is in no box."""
     home = {member: box for box in boxes for member in box.members}
-    links: dict[tuple[Box, Box, Edge | None], Link] = {}
+    arrows: dict[tuple[Box, Box, Edge | None], Arrow] = {}
     for box in boxes:
         # The two edges of x·x stay apart, but not a hundred of them.
-        uses = Counter(edge.source for edge in box.face.outgoing if box.kind == "variable")
+        uses = Counter(edge.source for edge in box.shown.outgoing if box.kind == "variable")
         for member in box.members:
             for edge in member.outgoing:
                 source = home.get(edge.source) or elsewhere(box, edge.source)
                 if source and source is not box:
                     apart = 0 < uses[edge.source] <= 4 and source.kind != "rest"
                     ends = (box, source, edge if apart else None)
-                    links.setdefault(ends, Link(box, source)).edges.append(edge)
+                    arrows.setdefault(ends, Arrow(box, source)).edges.append(edge)
             reached = {edge.source for edge in member.outgoing}
             for variable in member.inputs if box.kind != "run" else []:
                 if variable not in reached and home.get(variable, box) is not box:
-                    links.setdefault((box, home[variable], None), Link(box, home[variable]))
-    return list(links.values())
+                    arrows.setdefault((box, home[variable], None), Arrow(box, home[variable]))
+    return list(arrows.values())
 
 
-@np.errstate(all="ignore")
-def total(edges: Sequence[Edge]) -> Any:
-    """What these edges, which end at one variable, contribute together."""
-    if len(edges) == len(edges[0].source.incoming):
-        return edges[0].source.grad
-    return sum(edge.contribution for edge in edges)
-
-
-def largest(edges: list[Edge], count: int) -> list[Edge]:
+def largest(subject: Subject, edges: list[Edge], count: int) -> list[Edge]:
     """The edges that contribute most, in the order of the backward pass."""
     if edges and edges[0].source.shape:  # each of n reads of an entry would cost n to measure
         edges = edges[:MOST_MEASURED]
-    kept = heapq.nlargest(count, edges, key=lambda edge: size(edge.contribution))
+    kept = heapq.nlargest(count, edges, key=lambda edge: size(subject.contribution(edge)))
     return sorted(kept, key=lambda edge: edge.order)
 
 

@@ -1,4 +1,4 @@
-"""The words and numbers that pictures and the player have in common."""
+"""The words and numbers that pictures, frames and the page have in common."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import calls_of, order_of, sources_of
-from minigrad.study.maths.text import factor, is_tiny, number, numbers, shape_text
+from minigrad.engine.graph import calls_of, order_of, sources_of, walk
+from minigrad.study.maths.digits import sum_of_products
+from minigrad.study.maths.text import is_tiny, numbers
 from minigrad.study.pictures.markup import clipped
-from minigrad.study.pictures.scene import MOST_MEASURED, Box, Link, Scene, size, total
+from minigrad.study.pictures.scene import MOST_MEASURED, Arrow, Box, Scene, size
+from minigrad.study.pictures.subject import Subject
 from minigrad.study.record.variables import Edge, Variable
 
 _LONGEST_NAME = 120
@@ -21,30 +23,43 @@ def name(variable: Variable) -> str:
     return clipped(variable.name, _LONGEST_NAME)
 
 
-def gradient_name(scene: Scene, variable: Variable) -> str:
-    return clipped(scene.record.gradient_name(variable).text, 2 * _LONGEST_NAME)
+def derivative_name(subject: Subject, variable: Variable) -> str:
+    return clipped(subject.derivative_name(variable).text, 2 * _LONGEST_NAME)
 
 
-def definition(variable: Variable) -> str:
+def tangent_definition(subject: Subject, variable: Variable) -> str:
+    return f"{subject.tangent_symbol(variable)} = {derivative_name(subject, variable)}"
+
+
+def local_name(edge: Edge) -> str:
+    return edge.name.text + edge.which
+
+
+def heading(subject: Subject, box: Box) -> str:
+    """What a box stands for."""
+    shown = box.shown
+    if box.kind == "rest":
+        return f"{len(box.members):,} more variables"
+    if box.kind == "run":
+        return f"{name(box.parts[0].shown)} … {name(shown)}  ({len(box.members):,} variables)"
+    if box.kind == "module":
+        return f"{name(shown)} = {type(box.module).__name__}({_arguments(subject, box)})"
+    if box.kind == "step" and len(box.members) > 2:
+        return f"{name(shown)}  ({len(box.members):,} variables)"
+    if box.kind == "step":
+        return ",  ".join(map(_definition, box.members))
+    return ",  ".join(heading(subject, part) for part in box.parts) or _definition(shown)
+
+
+def _definition(variable: Variable) -> str:
     formula = variable.formula
     return name(variable) if formula is None else f"{name(variable)} = {formula.text}"
 
 
-def heading(box: Box) -> str:
-    """What a box stands for."""
-    if box.kind == "rest":
-        return f"{len(box.members):,} more variables"
-    if box.kind == "run":
-        return f"{name(box.members[0])} … {name(box.face)}  ({len(box.members):,} variables)"
-    if box.kind == "module":
-        return f"{name(box.face)} = {type(box.module).__name__}({_arguments(box)})"
-    return ",  ".join(map(heading, box.parts)) or definition(box.face)
-
-
-def _arguments(box: Box) -> str:
+def _arguments(subject: Subject, box: Box) -> str:
     """What went into a module. Unnamed ops from before the call are written out: relu(h)."""
-    record, own = box.face.record, {*box.module.parameters(), *box.module.buffers()}
-    began = next(time for module, time in calls_of(box.face.node) if module is box.module)
+    record, own = subject.record, {*box.module.parameters(), *box.module.buffers()}
+    began = next(time for module, time in calls_of(box.shown.node) if module is box.module)
     inside = [node for member in box.members for node in member.nodes if order_of(node) > began]
     given = {}
     for node in inside:
@@ -59,97 +74,117 @@ def _arguments(box: Box) -> str:
     return clipped(", ".join(terms + ["…"] * (len(shown) > 3)), _LONGEST_NAME) or "…"
 
 
-def entries(array: Any) -> str:
-    """A scalar, or a tiny tensor with a line for each row."""
-    if not np.ndim(array):
-        return number(array)
-    columns = [_aligned([number(x, 3) for x in column]) for column in np.atleast_2d(array).T]
-    return "\n".join(f"[{',  '.join(row)}]" for row in zip(*columns, strict=True))
-
-
-def _aligned(texts: list[str]) -> list[str]:
-    """Pad numbers to one width, with spaces as wide as a digit and as a point."""
-    digits = [len(text.replace(".", "")) for text in texts]
-    point = "\N{PUNCTUATION SPACE}" * any("." in text for text in texts)
-    return [
-        "\N{FIGURE SPACE}" * (max(digits) - count) + point * ("." not in text) + text
-        for text, count in zip(texts, digits, strict=True)
-    ]
-
-
-def value(array: Any) -> str:
-    return entries(array) if is_tiny(array) else f"shape {shape_text(np.shape(array))}"
-
-
 def is_short(array: Any) -> bool:
     return is_tiny(array) and np.size(array) <= _SHORT
 
 
-def amount(array: Any) -> str:
-    """A gradient or a part of one, on one line."""
-    return numbers(array) if is_short(array) else f"norm {number(size(array))}"
+def amount(subject: Subject, array: Any) -> str:
+    """A derivative or a part of one, on one line."""
+    if is_short(array):
+        return numbers(array, subject.digits)
+    return f"norm {subject.number(size(array))}"
 
 
-def step_mark(scene: Scene, variable: Variable) -> str:
+def step_mark(subject: Subject, variable: Variable) -> str:
     """❶ for the first step. Common fonts stop at ❿."""
-    if variable.step is None:
+    if variable not in subject.steps:
         return ""
-    return chr(ord("❶") + variable.step - 1) if has_few_steps(scene) else f"#{variable.step}"
+    step = subject.steps[variable]
+    return chr(ord("❶") + step - 1) if has_few_steps(subject) else f"#{step}"
 
 
-def has_few_steps(scene: Scene) -> bool:
-    edges = scene.record.edges
-    return not edges or (edges[-1].result.step or 0) <= 10
+def has_few_steps(subject: Subject) -> bool:
+    return len(subject.steps) <= 10
 
 
-def is_product(edge: Edge) -> bool:
+def is_product(subject: Subject, edge: Edge) -> bool:
     """Whether this edge multiplies one number by another, or by a few."""
+    if subject.is_forward:
+        return not edge.result.shape and not edge.source.shape
     return not edge.result.shape and is_short(edge.source.value)
 
 
-def arithmetic(edges: Sequence[Edge]) -> str:
+def factors(subject: Subject, edge: Edge) -> list[Any]:
+    """The derivative that comes to an edge, and the local derivative that multiplies it."""
+    return [subject.derivative(subject.ends(edge)[0]), edge.multiplier]
+
+
+def arithmetic(subject: Subject, edges: Sequence[Edge]) -> str:
     """What some edges into one variable give, with the working where there is one."""
-    if len(edges) == 1 and is_product(edge := edges[0]):
-        return f"{factor(edge.upstream)} × {factor(edge.multiplier)} = {amount(edge.contribution)}"
+    if len(edges) == 1 and is_product(subject, edges[0]):
+        result = subject.contribution(edges[0])
+        working = sum_of_products([factors(subject, edges[0])], result, subject.digits)
+        return f"{working} = {amount(subject, result)}"
     if len(edges) > MOST_MEASURED and edges[0].source.shape:
         return "…"
-    return amount(total(edges))
+    return amount(subject, subject.total(edges))
 
 
-def via(scene: Scene, link: Link) -> str:
-    if link.result.kind == "rest":
-        return f"via {len(link.edges):,} folded"
-    face, use = link.result.face, link.edge.which if link.edge else ""
-    return f"{step_mark(scene, face)} via {clipped(face.name, 24)}{use}"
+def added_up(subject: Subject, variable: Variable) -> str:
+    """The contributions to a scalar's derivative, as a sum."""
+    terms = [[subject.contribution(edge)] for edge in subject.arriving(variable)]
+    return sum_of_products(terms, subject.derivative(variable), subject.digits)
+
+
+def conventions(edges: Sequence[Edge]) -> list[str]:
+    """The conventions that the arithmetic of these edges rests on."""
+    notes = (f"In {name(edge.result)}, {note}." for edge in edges for note in edge.notes)
+    return list(dict.fromkeys(notes))
+
+
+def via(scene: Scene, arrow: Arrow) -> str:
+    start = scene.ends(arrow)[0]
+    if start.kind == "rest":
+        return f"via {len(arrow.edges):,} folded"
+    mark, use = step_mark(scene.subject, arrow.result.shown), arrow.edge.which if arrow.edge else ""
+    return f"{mark} via {clipped(start.shown.name, 24)}{use}"
 
 
 def title(scene: Scene) -> str:
-    root, wrt = scene.record.root, scene.wrt
-    if wrt is None or wrt is root:
+    subject = scene.subject
+    root, wrt = subject.root, subject.wrt
+    if wrt is None or (wrt is root and not subject.is_forward):
         return f"The backward pass from {name(root)}"
-    if wrt.shape or scene.folded:
-        return f"The backward pass from {name(root)} to {name(wrt)}"
-    if scene.record.count_paths() == 1:
-        return f"{gradient_name(scene, wrt)}: multiply the local derivatives along the path"
-    return f"{gradient_name(scene, wrt)}: multiply along each path, add across paths"
+    followed = clipped(subject.wrt_symbol.text if subject.entry else wrt.name, _LONGEST_NAME)
+    if subject.is_forward:
+        return f"Forward mode: the tangents from {followed} to {name(root)}"
+    if wrt.shape or scene.folded or not scene.boxes:
+        return f"The backward pass from {name(root)} to {followed}"
+    if subject.record.count_paths() == 1:
+        return f"{derivative_name(subject, wrt)}: multiply the local derivatives along the path"
+    return f"{derivative_name(subject, wrt)}: multiply along each path, add across paths"
 
 
 def program(scene: Scene) -> str:
     """The whole forward pass, if it fits on a line."""
-    computed = [box for box in scene.boxes if not box.face.is_leaf]
+    computed = [box for box in scene.boxes if not box.shown.is_leaf]
     if scene.folded or not 1 < len(computed) <= 6:
         return ""
-    line = ",    ".join(heading(box) for box in computed)
+    line = ",    ".join(heading(scene.subject, box) for box in computed)
     return line if len(line) <= 100 and "\n" not in line else ""
 
 
-def meaning(scene: Scene, wrt: Variable) -> str:
-    """What a scalar gradient says, unless it rests on a convention at a kink."""
-    root = scene.record.root
-    if wrt.shape or not np.isfinite(wrt.grad) or scene.between & scene.record.kinked:
+def meaning(subject: Subject) -> str:
+    """What the gradient of one number says, unless it rests on a convention or on an infinity."""
+    root, wrt = subject.root, subject.wrt
+    if wrt is None or np.ndim(slope := wrt.grad[subject.entry]):
         return ""
-    if wrt.grad == 0:
-        return f"To first order, {name(root)} does not change with {name(wrt)}."
-    moves = "rises" if wrt.grad > 0 else "falls"
-    change = f"{number(abs(wrt.grad))}·ε".removeprefix("1·")
-    return f"Raise {name(wrt)} by a small ε and {name(root)} {moves} by about {change}."
+    is_finite = np.isfinite(slope) and all(np.isfinite(v.value).all() for v in subject.between)
+    if not is_finite or subject.between & subject.record.kinked:
+        return ""
+    followed = clipped(subject.wrt_symbol.text, _LONGEST_NAME)
+    # What was detached is a constant here, although it would change if the program ran again.
+    has_constants = any(v.op is None and not v.requires_grad for v in walk(root.node))
+    held = ", with the constants held," if has_constants else ""
+    if slope == 0:
+        return f"To first order{held or ','} {name(root)} does not change with {followed}."
+    moves = "rises" if slope > 0 else "falls"
+    change = f"{subject.number(abs(slope))}·ε".removeprefix("1·")
+    return f"Raise {followed} by a small ε{held} and {name(root)} {moves} by about {change}."
+
+
+def derivatives_are(subject: Subject) -> str:
+    """What the amber numbers are, for a legend."""
+    if subject.is_forward:
+        return f"tangent: derivative by {clipped(subject.wrt_symbol.text, 24)}"
+    return f"gradient of {clipped(subject.root.name, 24)}"

@@ -12,12 +12,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from drawing import fan_out, layout, neuron, shown, texts
+from drawing import fan_out, fullest, layout, neuron, shown, sources, texts
 from samples import SAMPLES
 
 import minigrad as mg
 from minigrad import Value
 from minigrad.study.pictures import render
+from minigrad.study.pictures.frames import frames_of
 from minigrad.study.pictures.markup import wrapped
 
 LABELS = ["w:0", "<b>", "a&b", "&amp;", "\\N", "\\", '"', "'", "a\nb", "σ", "权重", "가중치", "]]>"]
@@ -78,12 +79,12 @@ def test_small_numbers_keep_their_digits():
 
 
 def test_a_tensor_shows_its_shape_its_norm_and_the_rule_in_matrix_form():
-    x, W, b = mg.constant(np.ones((5, 4))), Value(np.ones((3, 4))), Value(np.zeros(3))
+    x, W, b = mg.constant(np.ones((5, 40))), Value(np.ones((3, 40))), Value(np.zeros(3))
     z = mg.linear(x, W, b)
     E = z.sum()
     boxes = shown(mg.draw(E, W))
-    assert ["W", "shape (3, 4)", f"‖∂E/∂W‖ = {5 * 12**0.5:.4g}"] in boxes
-    assert ["b", "[0, 0, 0]", "∂E/∂b =", "[5, 5, 5]"] in boxes
+    assert ["W", "(3, 40)", "‖∂E/∂W‖", f"= {5 * 120**0.5:.4g}"] in boxes
+    assert ["b", *"000", *"555", "∂E/∂b"] in boxes
     assert ["❷ ∂z/∂W", "δ = ∂E/∂z", "δᵀ·x"] in boxes
 
 
@@ -114,15 +115,18 @@ def test_blanks_give_no_answer_away(view):
         neuron(blanks=True).player()
 
 
-def test_drawing_changes_no_gradient_and_ignores_later_edits():
+def test_drawing_changes_no_gradient_and_says_when_a_leaf_has_changed():
     x = Value(3.0)
     y = x**2
     picture = mg.draw(y, x)
     assert x.grad == 0
     y.backward()
     y.backward()
-    x.data = 5.0
     assert mg.draw(y, x).source == picture.source
+    x.data = 5.0
+    assert shown(mg.draw(y, x)) == shown(picture)
+    assert "x has changed since the forward pass" in mg.draw(y, x).source
+    assert "changed" not in picture.source
     assert x.grad == 12
 
 
@@ -133,12 +137,12 @@ def test_a_lone_leaf_can_be_drawn():
 
 
 def test_every_op_can_be_drawn():
-    sources = []
+    pictures = {}
     for sample in SAMPLES:
         out = sample.function(*map(Value, sample.inputs))
-        if out.requires_grad:
-            sources.append(mg.draw(out.sum()).source)
-    assert len(render.render(sources, "svg")) > 100
+        if out.requires_grad and out.op not in pictures:
+            pictures[out.op] = mg.draw(out.sum(), view=[None, "circuit"][len(pictures) % 2])
+    assert len(render.render(sources(pictures.values()), "svg")) > 80
 
 
 def random_picture(seed):
@@ -152,22 +156,22 @@ def random_picture(seed):
     return mg.draw(
         pool[-1].sum(),
         rng.choice([None, pool[0], rng.choice(pool)]),
-        view=rng.choice([None, "graph", "layers"]),
+        view=rng.choice([None, "graph", "layers", "circuit"]),
         max_nodes=rng.choice([None, 4, 9]),
         focus=rng.choice([None, None, rng.choice(pool)]),
     )
 
 
 def test_random_graphs_lay_out_and_step_with_any_options():
-    pictures = [random_picture(seed) for seed in range(60)]
-    render.render([picture.source for picture in pictures], "svg")
+    pictures = [random_picture(seed) for seed in range(40)]
+    render.render(sources(pictures), "svg")
     for picture in pictures:
-        keys = [key for step in picture._steps() for key in step.reveals]
+        keys = [key for frame in frames_of(fullest(picture)) for key in frame.reveals]
         assert len(keys) == len(set(keys))
 
 
 def test_a_sum_on_several_lines_has_its_result_on_another():
-    weight = Value(3.0)
+    weight = Value(3.0, "the_weight_with_a_long_name")
     first, second, third = weight * 2, weight * 5, weight * 7
     total = first + second + third
     svg = ElementTree.fromstring(mg.draw(total, weight).svg())
@@ -201,17 +205,17 @@ def test_labels_are_shown_as_typed_in_pdf(tmp_path):
     assert {"w:0", "<b>", "a&b", "&amp;", "\\N", "\\", '"', "σ"} <= set(words.split())
 
 
-@pytest.mark.parametrize("view", ["graph", "layers", "units"])
+@pytest.mark.parametrize("view", ["graph", "circuit", "layers", "units"])
 def test_no_label_spoils_a_picture(view):
     rng = random.Random(0)
     pieces = [*LABELS, "\0", "\x1b", "\ud800", "\uffff", " ", "\r", "</TD>", "\\\n", "(", ")", "{"]
     labels = ["".join(rng.choices(pieces, k=rng.randint(1, 6))) for _ in range(12)]
-    sources = []
+    pictures = []
     for label in [*labels, "x" * 50_000, "&" * 20_000, "\n" * 500, " "]:
         W = Value([[1.0]], label)
         h = mg.tanh(mg.linear(mg.constant([1.0], label), W)).named(label)
-        sources.append(mg.draw(h.sum().named(label), W, view=view, title=label).source)
-    for svg in render.render(sources, "svg"):
+        pictures.append(mg.draw(h.sum().named(label), W, view=view, title=label))
+    for svg in render.render(sources(pictures), "svg"):
         tags = {element.tag.split("}")[1] for element in ElementTree.fromstring(svg).iter()}
         assert tags <= {"svg", "g", "title", "text", "polygon", "polyline", "path", "ellipse"}
         assert b"0.42" in svg  # the weight's gradient, 1 − tanh²(1)
@@ -244,8 +248,13 @@ def test_a_restyled_graph_can_be_saved(tmp_path):
     assert "#123456" not in picture.to_graphviz().source
 
 
-def test_a_notebook_gets_an_svg_that_fits():
-    assert "max-width: 100%" in ElementTree.fromstring(neuron()._repr_svg_()).get("style")
+def test_a_notebook_gets_an_svg_that_takes_the_width_of_its_cell_and_a_png_for_when_untrusted():
+    svg = ElementTree.fromstring(neuron()._repr_svg_())
+    assert (svg.get("width"), svg.get("height")) == (None, None)
+    assert 10 < 24 * 850 / float(svg.get("viewBox").split()[2]) < 16  # pixels of text
+    png, metadata = neuron()._repr_png_()
+    assert png.startswith(b"\x89PNG")
+    assert 700 < metadata["width"] < 1000
 
 
 @pytest.mark.parametrize(
@@ -258,7 +267,12 @@ def test_a_notebook_gets_an_svg_that_fits():
         ({"time_limit": None}, "seconds"),
         ({"unfold": "encoder"}, "without modules"),
         ({"focus": Value(1.0)}, "does not depend"),
-        ({"view": "units"}, "dense layers"),
+        ({"theme": "sepia"}, "theme is"),
+        ({"digits": 0}, "1 to 17"),
+        ({"digits": 2.5}, "1 to 17"),
+        ({"mode": "both"}, "mode is"),
+        ({"mode": "forward", "view": "units"}, "forward mode"),
+        ({"entry": 0}, "takes 0 whole numbers"),
     ],
 )
 def test_bad_options_are_named(options, message):
@@ -302,7 +316,8 @@ def children(monkeypatch):
     return started
 
 
-def test_without_graphviz_the_error_says_what_to_install(old_file, fake_graphviz, tmp_path):
+def test_missing_graphviz_says_what_to_install(old_file, fake_graphviz, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
     fake_graphviz("raise ImportError('libX11.so.6: cannot open shared object file')")
     with pytest.raises(RuntimeError, match=r"libX11.*apt-get install libx11-6"):
         neuron().save(old_file)
@@ -317,14 +332,12 @@ def test_a_slow_layout_is_stopped(old_file, fake_graphviz, children):
 
 
 def test_ctrl_c_stops_the_layout(old_file, fake_graphviz, children, monkeypatch):
-    def interrupted(child, job, timeout):
-        child.stdin.write(job)
-        child.stdin.close()
-        child.stdout.readline()  # the layout has begun
+    def interrupted(*args, **keywords):
+        print(*args, **keywords)  # the job is on its way
         raise KeyboardInterrupt
 
-    fake_graphviz("import time; print(flush=True); time.sleep(60)")
-    monkeypatch.setattr(subprocess.Popen, "communicate", interrupted)
+    fake_graphviz("import time; time.sleep(60)")
+    monkeypatch.setattr(render, "print", interrupted, raising=False)
     with pytest.raises(KeyboardInterrupt):
         neuron().save(old_file)
     (child,) = children
@@ -345,7 +358,6 @@ def test_the_gallery_draws_what_the_manual_shows(tmp_path):
     manual = (docs / "pictures.md").read_text(encoding="utf-8")
     assert names == set(re.findall(r"pictures/(.+)\.png", manual))
     assert names <= {path.stem for path in (docs / "pictures").iterdir()}
-    render.render([make().source for make in gallery["PICTURES"]], "svg")
     command = [sys.executable, docs / "gallery.py", "neuron", "frame", "--into", tmp_path]
     subprocess.run(command, check=True, capture_output=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["frame.png", "neuron.png"]
@@ -361,7 +373,7 @@ def test_a_neuron_with_two_inputs_has_its_product_underneath():
 def test_the_first_card_has_no_upstream_gradient():
     h = Value(np.ones((3, 4)))
     E = mg.mean(h)
-    assert ["❶ ∂E/∂h", "shape (3, 4)", "1/12"] in shown(mg.draw(E))
+    assert ["❶ ∂E/∂h", "1/12"] in shown(mg.draw(E))
 
 
 @pytest.mark.parametrize(

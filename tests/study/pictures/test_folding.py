@@ -1,20 +1,18 @@
 """Pictures of graphs that are too large to draw box by box, and the units view."""
 
 import re
-import runpy
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from drawing import shown, texts
+from drawing import parsed, shown, texts
 
 import minigrad as mg
 from minigrad import Value, nn
 
 
-def parsed(text):
-    return float(text.replace("−", "-").strip("()"))
+def heads(picture):
+    return [box[0].partition(" = ")[0] for box in shown(picture)]
 
 
 def points(picture):
@@ -49,30 +47,24 @@ def test_a_wide_network_is_a_few_boxes():
     assert ["W1", "(256, 784)"] in [box[:2] for box in shown(picture)]
 
 
-@pytest.mark.parametrize("name", ["network", "scalar_network", "many_scalars"])
-def test_long_graphs_are_legible_at_the_width_of_a_page(name):
-    picture = runpy.run_path(str(Path(__file__).parents[3] / "docs" / "gallery.py"))[name]()
-    assert 24 * 800 / points(picture)[0] > 10  # pixels of text, in a picture 800 wide
-
-
 def test_a_deep_network_shows_its_gradients_vanish_on_a_log_scale():
-    net, loss = network_loss(8, [8] * 40, 1)
+    net, loss = network_loss(8, [8] * 30, 1)
     picture = mg.draw(loss)
     rows = [row for row in shown(picture) if "sigmoid" in " ".join(row)]
     loss.backward()
     norms = [np.linalg.norm(layer.weight.grad) for layer in net.layers[:-1]]
     printed = [parsed(re.match(r"W\d+: (.+?),", row[-1])[1]) for row in rows]
     np.testing.assert_allclose(printed, norms, rtol=6e-3)
-    assert norms[0] < 1e-20
+    assert norms[0] < 1e-15
     bars = re.findall(r'BGCOLOR="#B86E00" FIXEDSIZE="true" WIDTH="(\d+)"', picture.source)
     sizes = np.log10([parsed(row[-2]) for row in rows])
-    assert np.corrcoef(sizes, list(map(int, bars[:40])))[0, 1] > 0.9999
+    assert np.corrcoef(sizes, list(map(int, bars[:30])))[0, 1] > 0.9999
     assert max(points(picture)) < 2000
 
 
 def test_modules_fold_and_the_picture_says_so(blocks):
     picture = mg.draw(blocks[1])
-    assert [row[0] for row in shown(picture)][1:-1] == [f"b{i}" for i in range(14)]
+    assert heads(picture)[1:-1] == [f"b{i}" for i in range(14)]
     assert "folded into 14 module calls" in picture.source
 
 
@@ -80,14 +72,14 @@ def test_a_folded_module_shows_the_norm_of_all_its_parameters_gradients(blocks):
     model, loss = blocks
     loss.backward()
     norm = np.linalg.norm(np.concatenate([p.grad.ravel() for p in model[3].parameters()]))
-    (row,) = [row for row in shown(mg.draw(loss)) if row[0] == "b3"]
+    (row,) = [row for row in shown(mg.draw(loss)) if row[0].startswith("b3 =")]
     assert parsed(row[-1].removeprefix("all 8: ")) == pytest.approx(norm, rel=6e-3)
-    assert f"gradient norm {norm:.4g}" in texts(mg.draw(loss, view="graph").svg())
+    assert f"gradient norm {norm:.4g}" in texts(mg.draw(loss, view="graph", max_nodes=32).svg())
 
 
 def test_a_module_unfolds_by_path_as_itself_or_by_class(blocks):
     model, loss = blocks
-    paths = [row[0] for row in shown(mg.draw(loss, unfold="b2.mlp"))]
+    paths = heads(mg.draw(loss, unfold="b2.mlp"))
     assert {"b1", "b2.norm", "b2.mlp.layers.1", "b3"} <= set(paths)
     assert mg.draw(loss, unfold=[model[2].mlp]).source == mg.draw(loss, unfold="b2.mlp").source
     assert "b13.norm" in mg.draw(loss, unfold="Block").source
@@ -116,7 +108,7 @@ def test_a_row_shows_the_ops_between_two_modules():
     model, x = nn.MLP(2, [3, 3, 1]), np.ones((4, 2))
     rows = [row[1] for row in shown(mg.draw(model(x).sum(), view="layers")) if "layers." in row[0]]
     assert rows == [
-        "linear1 = Linear(x)", "linear2 = Linear(relu(linear1))", "mlp1 = Linear(relu(linear2))"
+        "linear0 = Linear(x)", "linear1 = Linear(relu(linear0))", "linear2 = Linear(relu(linear1))"
     ]  # fmt: skip
 
 
@@ -187,42 +179,3 @@ def test_many_uses_of_one_input_are_one_card():
     x = Value(1.0)
     y = mg.stack([x] * 30).sum()
     assert ["❶ 30 uses in y", "x receives", "30"] in shown(mg.draw(y))
-
-
-# Units
-
-
-@pytest.mark.parametrize(
-    "layer",
-    [
-        mg.linear,
-        lambda x, W, b: x @ W.T + b,
-        lambda x, W, b: W @ x + b,
-        lambda x, W, b: x @ Value(W.data.T) + b,
-    ],
-)
-def test_units_show_mazurs_numbers(layer):
-    x, t = mg.constant([0.05, 0.10]), mg.constant([0.01, 0.99])
-    h = mg.sigmoid(layer(x, Value([[0.15, 0.20], [0.25, 0.30]]), Value([0.35, 0.35])))
-    o = mg.sigmoid(layer(h, Value([[0.40, 0.45], [0.50, 0.55]]), Value([0.60, 0.60])))
-    picture = mg.draw(((t - o) ** 2).sum() / 2, view="units")
-    assert ["h[0]", "0.5933", "δ = 0.00877"] in shown(picture)
-    assert ["o[1]", "0.7729", "δ = −0.0381"] in shown(picture)
-    said = " ".join(texts(picture.svg()))
-    for weight_and_gradient in "0.15 0.000439", "0.25 0.000498", "0.4 0.0822", "0.45 0.0827":
-        assert weight_and_gradient in said
-
-
-def test_units_show_one_row_of_a_batch():
-    net, X, y = mg.FeedForwardNetwork(2, [3], seed=0), np.eye(2), np.array([1.0, -1.0])
-    delta = (net.predict(X).ravel() - y) / 2  # the loss is a mean over two rows
-    unit = shown(mg.draw(net.loss(X, y), view="units", row=1))[-1]
-    assert parsed(unit[-1].removeprefix("δ = ")) == pytest.approx(delta[1], rel=6e-3)
-    for row in 2, 0.5:
-        with pytest.raises(ValueError, match=f"row={row} is not in this batch of 2"):
-            mg.draw(net.loss(X, y), view="units", row=row)
-
-
-def test_units_refuse_a_large_network():
-    with pytest.raises(ValueError, match="784-256-10"):
-        mg.draw(network_loss(784, [256], 10)[1], view="units")

@@ -1,0 +1,167 @@
+"""The chain rule for ``wrt``, worked out underneath a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigrad.study.explain.explanation import Explanation
+from minigrad.study.maths.digits import enough_digits
+from minigrad.study.maths.text import factor
+from minigrad.study.pictures import wording
+from minigrad.study.pictures.figure import Figure
+from minigrad.study.pictures.markup import centred, table, wrapped
+from minigrad.study.pictures.scene import largest
+from minigrad.study.pictures.subject import Subject
+from minigrad.study.record.variables import Edge, Variable
+
+_PATHS, _FACTORS = 4, 7  # the most that are written out
+_SIZE = 27  # points
+_LINE = 100  # characters
+
+#: The keys of the cells that appear with the result.
+KEYS = ["answer", "meaning", "convention", *(f"factor{i}" for i in range(_PATHS * _FACTORS))]
+
+
+class Factor(NamedTuple):
+    name: str
+    value: Any
+
+
+def chain_rule(figure: Figure) -> list[str]:
+    """The rows of the working, with the conventions that it rests on and what it means."""
+    subject = figure.subject
+    if subject.wrt is None or not subject.wrt.incoming:
+        return []
+    if subject.entry and not subject.is_forward:
+        edges, working = subject.wrt.incoming[:_PATHS], _one_entry(figure)
+    else:
+        edges, terms = _terms(figure)
+        working = _sum(figure, terms)
+    rows = [centred(working)]
+    if figure.blanks:
+        return rows
+    if notes := wording.conventions(edges):
+        rows.append(figure.pen.remark(wrapped(" ".join(notes), 130, 3), "convention"))
+    if meaning := wording.meaning(subject):
+        rows.append(figure.pen.cell(wrapped(meaning, 110), "meaning"))
+    return rows
+
+
+def goal(subject: Subject) -> Variable:
+    """The variable whose derivative is ∂root/∂wrt."""
+    assert subject.wrt is not None
+    return subject.root if subject.is_forward else subject.wrt
+
+
+def entry_equation(subject: Subject) -> list[str]:
+    """The sides of the last equation that `explain` gives for the entry that is followed."""
+    record, digits = subject.record, subject.digits
+    last = Explanation(record, subject.wrt, entry=subject.entry, digits=digits).steps[-1]
+    sides = [last.name.text, *(form.text for form in last.forms), subject.number(last.value)]
+    return list(dict.fromkeys(sides))
+
+
+def _terms(figure: Figure) -> tuple[list[Edge], list[list[Factor]]]:
+    """A term for each path; or, where those are long or many, one for each of the last edges."""
+    subject = figure.subject
+    paths = subject.record.paths(limit=_PATHS) or []
+    edges = [edge for path in paths for edge in path]
+    is_scalar = all(wording.is_product(subject, edge) for edge in edges)
+    if paths and max(map(len, paths)) <= _FACTORS and is_scalar:
+        ordered = [path[::-1] if subject.is_forward else path for path in paths]
+        return edges, [_along(subject, path, marked=len(paths) == 1) for path in ordered]
+    arriving = subject.arriving(goal(subject))
+    listed = arriving if len(arriving) <= 3 else largest(subject, arriving, 2)
+    terms = [_last_term(figure, edge) for edge in listed]
+    if others := [edge for edge in arriving if edge not in listed]:
+        is_short = wording.is_short(goal(subject).value)
+        terms.append([Factor(f"{len(others):,} more", subject.total(others) if is_short else 0)])
+    return listed, terms
+
+
+def _along(subject: Subject, path: Sequence[Edge], marked: bool) -> list[Factor]:
+    marks = [f"{wording.step_mark(subject, edge.result)} " * marked for edge in path]
+    return [
+        Factor(mark + wording.local_name(edge), edge.multiplier)
+        for mark, edge in zip(marks, path, strict=True)
+    ]
+
+
+def _last_term(figure: Figure, edge: Edge) -> list[Factor]:
+    subject = figure.subject
+    start = subject.ends(edge)[0]
+    arrived = wording.derivative_name(subject, start)
+    if wording.is_product(subject, edge):
+        return [Factor(arrived, subject.derivative(start)), *_along(subject, [edge], False)]
+    if subject.is_forward:
+        rule = f"Σ({wording.local_name(edge)} ⊙ {arrived})"
+    else:
+        rule = figure.answer(edge.applied_to(subject.derivative_name(start)).text)
+    return [Factor(rule, subject.contribution(edge))]
+
+
+def _digits(subject: Subject, terms: list[list[Factor]], result: Any) -> int:
+    def compute(*numbers: Any) -> Any:
+        each = iter(numbers)
+        total: Any = 0
+        for term in terms:
+            product = np.float64(1)
+            for _ in term:
+                product = product * next(each)
+            total = total + product
+        return total
+
+    numbers = [part.value for term in terms for part in term]
+    return enough_digits(compute, numbers, result, subject.digits)
+
+
+def _sum(figure: Figure, terms: list[list[Factor]]) -> str:
+    """A sum of products, with the numbers under the names."""
+    subject, cell = figure.subject, figure.pen.cell
+    result = subject.derivative(goal(subject))
+    is_short = wording.is_short(result)
+    is_worked = is_short and sum(map(len, terms)) > 1  # a lone number would stand there twice
+    digits = _digits(subject, terms, result) if is_worked else subject.digits
+    blue: dict[str, Any] = {"ink": figure.theme.local, "size": _SIZE}
+    keys = iter(KEYS[3:])
+    on_one_line = sum(len(part.name) + 3 for term in terms for part in term) <= _LINE
+    names: list[str] = []
+    numbers: list[str] = []
+    for i, term in enumerate(terms):
+        if i == 0 or not on_one_line:
+            names.append("")
+            numbers.append("")
+        signs = [cell("+", bold=True) if i else cell("="), *[cell("×")] * (len(term) - 1)]
+        for sign, part in zip(signs, term, strict=True):
+            number = figure.answer(factor(part.value, digits))
+            names[-1] += sign + cell(wrapped(part.name, 60, 4), **blue)
+            numbers[-1] += sign + cell(number, next(keys), bold=True, **blue)
+    rows = names + numbers * is_worked
+    if is_worked and not on_one_line:
+        rows.append("")  # lest the result seem to be the last term's
+    rows[-1] += cell("=" if is_short else "with")
+    name = wording.derivative_name(subject, goal(subject))
+    return _framed(figure, name, rows, wording.amount(subject, result))
+
+
+def _one_entry(figure: Figure) -> str:
+    subject, cell = figure.subject, figure.pen.cell
+    assert subject.wrt is not None
+    name, *sides = entry_equation(subject)
+    rows = [
+        cell("=") + cell(wrapped(figure.answer(side), _LINE, 3), key, ink=figure.theme.local)
+        for side, key in zip(sides[:-1][-2:], KEYS[3:], strict=False)
+    ] or [""]
+    rows[-1] += cell("=")
+    return _framed(figure, name, rows, subject.number(subject.wrt.grad[subject.entry]))
+
+
+def _framed(figure: Figure, name: str, rows: list[str], result: str) -> str:
+    """The working, between the name of the derivative and its value."""
+    amber: dict[str, Any] = {"bgcolor": figure.theme.gradient, "size": _SIZE, "bold": True}
+    rows[-1] += figure.pen.cell(f" {figure.answer(result)} ", "answer", **amber)
+    rows[0] = figure.pen.cell(wrapped(name, 44), rowspan=len(rows), **amber) + rows[0]
+    return table(rows, cellpadding=6)
