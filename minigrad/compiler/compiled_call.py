@@ -11,6 +11,7 @@ import numpy as np
 from minigrad import trees
 from minigrad.compiler.backends.printer import Printer
 from minigrad.compiler.backends.tuning import TunedPrinter
+from minigrad.compiler.capture.bytecode import IDENTITY
 from minigrad.compiler.capture.calls import mapped
 from minigrad.compiler.capture.replay import Call
 from minigrad.compiler.capture.results import Results
@@ -22,6 +23,12 @@ from minigrad.engine.value import Value
 from minigrad.engine.watched import read_all, write_all
 
 FAILED: Any = object()
+
+_DIFFERENTIATED = (
+    "a gradient passes back through its result, which takes a graph. To compile the backward pass "
+    "too, pass optimizer= to jit, or compile mg.grad(f)."
+)
+_ALIASED = "it uses `is`, and meets one array under two names. Pass a copy for one of them."
 
 
 class Program:
@@ -38,7 +45,10 @@ class Program:
         self._generators = list(trace.generators)
         self._has_values = any(type(x) is Value for x in trace.arguments)
         results = Results(trace)
-        self._pack, self.replays, self._count = results.pack, results.replays, len(results.computed)
+        self._pack, self._count = results.pack, len(results.computed)
+        self.replays = results.replays
+        self._compares_identity = self.reach.mentions(IDENTITY)
+        self.may_object = bool(self.replays) or self._compares_identity
 
         outputs = [trace.node_of(x) for x in (*results.computed, *trace.written.values())]
         nodes = trace.graph.needed_for(outputs)
@@ -48,21 +58,33 @@ class Program:
         self._state = list(trace.state)
         self._listing = Listing(trace.name, trace.inputs(), nodes, outputs)
         self._in_numpy = _function_of(self._listing)
+        self._code: tuple[Callable[..., Any], list[Any]] | None = None
+
+    def objection(self, traced: list[Any]) -> str | None:
+        """Why a call should run eagerly after all. Ask only if `may_object`."""
+        for replay in self.replays:
+            if replay.was_used:
+                return _DIFFERENTIATED
+        if self._compares_identity:  # each stand-in was an object of its own
+            arrays = [id(x) for x in traced if type(x) is np.ndarray]
+            if len(set(arrays)) < len(arrays) or not self.reach.met.keys().isdisjoint(arrays):
+                return _ALIASED
+        return None
 
     @functools.cached_property
     def readable(self) -> Printer:
         """The program as users read it, which is printed only if they ask."""
         return Printer(self._listing)
 
-    @functools.cached_property
-    def code(self) -> tuple[Callable[..., Any], list[Any]]:
-        """The function that runs, and its last arguments. Native code is made only when needed."""
+    def prepare(self) -> tuple[Callable[..., Any], list[Any]]:
+        """Make the function that runs, and its last arguments. For native code that is slow."""
         function, extras = self._in_numpy
         if self._native:
             from minigrad.compiler.backends.native.fusing import fused  # an optional extra
 
             function, extras = _function_of(fused(self._listing))
-        return function, [*self._generators, *extras]
+        self._code = function, [*self._generators, *extras]
+        return self._code
 
     def _numbers(self, traced: list[Any]) -> list[Any]:
         numbers = list(map(numbers_of, traced)) if self._has_values else traced.copy()
@@ -90,12 +112,12 @@ class Program:
     def run(self, traced: list[Any]) -> Any:
         """What the function would return. If the code raises, nothing has changed: `FAILED`."""
         self.runs += 1
-        function, fixed = self.code
+        function, fixed = self._code or self.prepare()
         numbers = self._numbers(traced)
         call = self._call(traced, numbers) if self.replays else None
         draws = self._draws() if self._generators else ()
         try:
-            results = silent().run(function, *numbers, *fixed)
+            results = silent().run(function, *(numbers + fixed))
         except Exception:  # the function itself may catch it, or else will say it better
             for generator, state in draws:
                 generator.bit_generator.state = state

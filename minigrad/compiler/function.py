@@ -6,6 +6,7 @@ import functools
 import sys
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from types import MethodType
 from typing import Any
 
@@ -17,6 +18,7 @@ from minigrad.compiler.capture.reach import Wrapper
 from minigrad.compiler.capture.step import eager_step
 from minigrad.compiler.capture.trace import Trace, reach_of
 from minigrad.compiler.compiled_call import FAILED, Program
+from minigrad.engine.interpreters import setting
 from minigrad.engine.no_grad import is_recording
 from minigrad.engine.tracer import tracer
 from minigrad.engine.updates import differentiating
@@ -26,13 +28,12 @@ MOST_PROGRAMS = 32  # beyond this, the oldest is dropped
 FREE_TRACES = 16  # any more must be earned
 RUNS_PER_TRACE = 50  # so many compiled calls save about the time of one trace
 
+#: Whether a program is being compared with its function, of which inner `jit`s are plain parts
+_checking: ContextVar[bool] = ContextVar("checking", default=False)
+
 _UNSETTLED = (
     "it would be traced again and again, since {} keeps changing. Pass what changes as an argument:"
     " an array, a Value, a float, or an index as np.int64(i)."
-)
-_DIFFERENTIATED = (
-    "a gradient passes back through its result, which takes a graph. To compile the backward pass "
-    "too, pass optimizer= to jit, or compile mg.grad(f)."
 )
 _DISAGREES = "its compiled code gave another result than it did itself, so that code is not used."
 
@@ -85,12 +86,12 @@ class Compiled(Wrapper):
         self._eager = eager or function
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        if tracer.get() is not None or differentiating.get():  # that transform must see each op
-            return self._eager(*args, **keywords)
+        if tracer.get() is not None or differentiating.get() or _checking.get():
+            return self._eager(*args, **keywords)  # the transform around us must see each op
         signature, traced = self._signature(args, keywords)
         for program in self._programs.get(signature, ()):
             if program.holds():
-                if program.is_checked and not (program.replays and _is_differentiated(program)):
+                if program.is_checked and not (program.may_object and program.objection(traced)):
                     self._latest = program
                     result = program.run(traced)
                     return self._eager(*args, **keywords) if result is FAILED else result
@@ -154,7 +155,8 @@ class Compiled(Wrapper):
         signature, traced = self._signature(args, keywords)
         eager = functools.partial(self._eager, *args, **keywords)
         if not isinstance(found, str):
-            result, agrees = found.check(traced, eager)
+            with setting(_checking, True):
+                result, agrees = found.check(traced, eager)
             if not agrees:
                 self._keep([entry for entry in self._by_age if entry[1] is not found])
                 self._latest = self._refusals[signature] = _DISAGREES
@@ -175,11 +177,11 @@ class Compiled(Wrapper):
 
     def _program_for(self, args: Any, keywords: Any) -> Program | str:
         """A program for the call, or the reason why there is none."""
-        signature, _ = self._signature(args, keywords)
+        signature, traced = self._signature(args, keywords)
         programs = self._programs.get(signature, [])
         for program in programs:
             if program.holds():
-                return _DIFFERENTIATED if _is_differentiated(program) else program
+                return program.objection(traced) or program
         if signature in self._refusals:
             return self._refusals[signature]
         self._misses += 1
@@ -187,16 +189,18 @@ class Compiled(Wrapper):
             return self._give_up(programs)
         self._traces += 1
         try:
-            reach = reach_of(self._function, self._optimizer, args, keywords)
+            reach = reach_of(self._function, self._optimizer, (args, keywords), self._captured)
             self._captured = self._captured | reach.values.keys()
             trace = Trace(self._function, self._optimizer, (args, keywords), reach, self._captured)
             program = Program(trace, self._native)
         except NotCompilable as refusal:
             return str(refusal)
+        except Exception as error:  # an object too odd to inspect must not stop the call
+            return f"compiling it raised {error!r}."
         if not self._by_age:  # any later program may never be used again
-            _ = program.code
+            program.prepare()
         self._keep([*self._by_age, (self._signature(args, keywords)[0], program)][-MOST_PROGRAMS:])
-        return program
+        return program.objection(traced) or program
 
     def _may_trace(self) -> bool:
         """Tracing must pay. Still we try ever more rarely, as the calls may settle down."""
@@ -220,7 +224,3 @@ class Compiled(Wrapper):
             programs.setdefault(signature, []).append(program)
         self._by_age, self._programs = entries, programs  # another thread may be reading
         self._captured = {value for program in kept for value in program.reach.values}
-
-
-def _is_differentiated(program: Program) -> bool:
-    return any(replay.was_used for replay in program.replays)

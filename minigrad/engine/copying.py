@@ -4,6 +4,7 @@ from typing import Any
 
 from minigrad.engine.graph import Kind, is_leaf, kind_of, numbers_of, stored_grad, wrap
 from minigrad.engine.notes import NO_NOTES
+from minigrad.engine.tracer import check_readable
 from minigrad.engine.value import Value
 
 
@@ -12,6 +13,7 @@ def install() -> None:
 
 
 def _reduce(value: Value) -> tuple[Any, ...]:
+    check_readable(value, "copying a Value")
     if value._op is not None and not is_leaf(value):
         raise TypeError(
             f"only a leaf can be pickled or copied, and this Value is the result of "

@@ -48,9 +48,10 @@ class StandIn(Value):
 
 def _operator(name: str, compute: Callable[..., Any], reflected: bool) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
-        numbers = [numbers_of(x) for x in (operands[::-1] if reflected else operands)]
-        are_pythons = all(type(x) in PYTHON_NUMBERS for x in numbers)
-        with setting(python_result, compute(*numbers) if are_pythons else None):
+        numbers = list(map(numbers_of, operands[::-1] if reflected else operands))
+        if type(numbers[0]) not in PYTHON_NUMBERS or type(numbers[-1]) not in PYTHON_NUMBERS:
+            return getattr(Value, name)(*operands)
+        with setting(python_result, compute(*numbers)):
             return getattr(Value, name)(*operands)
 
     return method

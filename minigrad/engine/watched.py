@@ -35,7 +35,7 @@ class Watched(_WithAttributes):
         note_change()
 
     @property
-    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+    def __dict__(self) -> dict[str, Any]:
         note_change()  # as in vars(layer).update(...)
         return attributes_of(self)  # type: ignore[no-any-return]
 

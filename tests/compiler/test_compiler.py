@@ -388,6 +388,9 @@ def test_higher_derivatives_of_a_compiled_result():
 def test_jit_and_other_transforms_nest():
     w = Value(2.0)
     compiled = mg.jit(lambda x: w * x * x)
+    warmed(compiled, 3.0)
+    warmed(mg.jit(lambda x: compiled(x), optimizer=optim.SGD([w], 0)), 3.0)
+    assert compiled(3.0).item() == 18  # with no warning: no gradient has passed through its code
     assert mg.grad(compiled)(3.0).item() == warmed(mg.jit(mg.grad(compiled)), 3.0).item() == 12
     assert_same(mg.vmap(compiled)(X), w * X * X)
     by_row = mg.vmap(mg.grad(lambda x: mg.tanh(w * x).sum()))

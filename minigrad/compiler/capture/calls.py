@@ -1,7 +1,7 @@
 """The arguments of a call: which of them are traced, and what a program assumes about them."""
 
 import inspect
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from types import MethodType
 from typing import Any
 
@@ -36,6 +36,13 @@ def mapped(function: Callable[[Any, str], Any], x: Any, path: str = "") -> Any:
         return {key: mapped(function, item, f"{path}[{key!r}]") for key, item in x.items()}
     items = [mapped(function, item, f"{path}[{i}]") for i, item in enumerate(x)]
     return getattr(x, "_make", type(x))(items)
+
+
+def branches_of(x: Any) -> Iterator[Any]:
+    if is_branch(x):
+        yield x
+        for item in x.values() if type(x) is dict else x:
+            yield from branches_of(item)
 
 
 def signature_of(x: Any, captured: Container[Value], traced: list[Any]) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import weakref
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,35 +26,48 @@ class Guard(NamedTuple):
     size: int = 0  # the work of the test beyond the usual, in bytes compared
 
     def holds(self) -> bool:
-        return all_hold([self])()
+        return _test_for(self.test, len(self.operands))(*self.operands)
 
 
 def all_hold(guards: list[Guard]) -> Callable[[], bool]:
     """One function for all the tests, which is several times quicker than a loop over them."""
-    namespace: dict[str, Any] = {"same": _same, "same_items": _same_items, "read": _read}
-    tests = []
-    for guard in guards:
-        names = [f"x{id(operand):x}" for operand in guard.operands]
-        namespace.update(zip(names, guard.operands, strict=True))
-        tests.append(f"if not ({guard.test.format(*names)}): return False")
-    body = "\n        ".join([*tests, "return True"])
-    failures = "(LookupError, AttributeError, ValueError)"  # something was deleted
-    exec(f"def hold():\n    try:\n        {body}\n    except {failures}: return False", namespace)
-    return namespace["hold"]  # type: ignore[no-any-return]
+    operands = {f"x{id(x)}": x for guard in guards for x in guard.operands}
+    tests = [guard.test.format(*(f"x{id(x)}" for x in guard.operands)) for guard in guards]
+    return _function_for(tests, [], operands)
+
+
+@lru_cache(maxsize=256)
+def _test_for(test: str, count: int) -> Callable[..., bool]:
+    parameters = [f"x{i}" for i in range(count)]
+    return _function_for([test.format(*parameters)], parameters, {})
+
+
+def _function_for(tests: list[str], parameters: list[str], operands: Any) -> Callable[..., bool]:
+    lines = [
+        f"def holds({', '.join(parameters)}):",
+        "    try:",
+        *(f"        if not ({test}): return False" for test in tests),
+        "        return True",
+        "    except (LookupError, AttributeError, ValueError):  # something was deleted",
+        "        return False",
+    ]
+    namespace = {"same": _same, "same_items": _same_items, "read": _read, **operands}
+    exec("\n".join(lines), namespace)
+    return namespace["holds"]  # type: ignore[no-any-return]
 
 
 def on_watched(guards: list[Guard]) -> Guard:
     """These guards as one, which tests them only after the engine has noted a change."""
-    hold, passed_at = all_hold(guards), [-1]
+    passed_at = [-1]
 
     def test_again() -> bool:
         now = watched.changes[0]
-        if hold():
+        if all(map(Guard.holds, guards)):
             passed_at[0] = now
         return passed_at[0] == now
 
     operands = (watched.changes, passed_at, test_again)
-    return Guard("a layer or a parameter", "{0} == {1} or {2}()", operands, lambda: None)
+    return Guard("a layer or a parameter", "{0}[0] is {1}[0] or {2}()", operands, lambda: None)
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -175,7 +188,8 @@ def on_array(name: str, array: Any) -> Guard:
     def undo() -> None:
         if array.shape != seen.shape:
             array.resize(seen.shape, refcheck=False)
-        array[...] = seen
+        if array.flags.writeable:  # or else it is a view of one that is undone too
+            array[...] = seen
 
     return Guard(name, "{2}({0}, {1})", (array, seen, _same_array), undo, array.nbytes)
 

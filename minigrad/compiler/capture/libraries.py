@@ -32,6 +32,7 @@ UNSAFE_ATTRIBUTES = frozenset((
 _IMMUTABLE_TYPE = 1 << 8  # a flag that no class statement sets
 _LIBRARIES = frozenset(("minigrad", "numpy", "scipy", *sys.stdlib_module_names))
 
+_MODELS = ("minigrad.nn.", "minigrad.optim.", "minigrad.models")
 _PURE_MODULES = (
     "minigrad.ops", "minigrad.engine", "minigrad.calculus", "minigrad.nn", "minigrad.optim",
     "minigrad.compiler", "minigrad.models", "minigrad.training.objective", "minigrad.tree",
@@ -48,15 +49,23 @@ _IMPURE = (
         "breakpoint", "__import__", "memoryview",
     )),
     *(f"numpy.{name}" for name in (
-        "random", "testing", "ctypeslib", "f2py", "lib.npyio", "lib.format", "load", "loadtxt",
-        "genfromtxt", "fromfile", "fromregex", "memmap", "save", "savez", "savez_compressed",
-        "savetxt", "datetime64", "info", "show_config", "show_runtime", "seterr", "seterrcall",
-        "set_printoptions", "shares_memory", "may_share_memory",
+        "random", "ma", "testing", "ctypeslib", "f2py", "lib.npyio", "lib.format", "load",
+        "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "save", "savez", "savetxt",
+        "savez_compressed", "datetime64", "info", "show_config", "show_runtime", "seterr",
+        "seterrcall", "set_printoptions", "shares_memory", "may_share_memory",
     )),
     "contextlib.chdir", "contextlib.redirect_stdout", "contextlib.redirect_stderr",
-    "minigrad.nn.init", "minigrad.optim.lr_scheduler", "minigrad.engine.graph.walk",
-    "minigrad.engine.listening", "minigrad.engine.debugging",
+    "minigrad.nn.init", "minigrad.optim.lr_scheduler", "minigrad.calculus.checking",
+    "minigrad.engine.graph", "minigrad.engine.listening", "minigrad.engine.debugging",
 )  # fmt: skip
+
+#: The public methods of our layers and optimizers that do all their work on numbers through ops,
+#: or else tell the tracer. Others, such as `state_dict` and `zero_grad`, go behind its back.
+_TRACEABLE_METHODS = frozenset((
+    "forward", "loss", "train", "eval", "apply", "append", "astype", "requires_grad_",
+    "register_buffer", "parameters", "buffers", "modules", "children", "named_parameters",
+    "named_buffers", "named_modules", "named_children", "update", "keep", "step", "state",
+))  # fmt: skip
 
 
 def module_of(x: Any) -> str:
@@ -96,6 +105,10 @@ def is_pure(x: Any) -> bool:
     """Whether a library's function or class is known to be safe in a trace."""
     if isinstance(x, np.ufunc):  # np.frompyfunc makes one of any function, on objects alone
         return any("O" not in signature for signature in x.types)
+    if type(x) is FunctionType and module_of(x).startswith(_MODELS):
+        owner, _, name = x.__qualname__.rpartition(".")
+        if owner.isidentifier() and not name.startswith("_") and name not in _TRACEABLE_METHODS:
+            return False
     path = f"{module_of(x).lstrip('_')}.{getattr(x, '__name__', '')}."
     if path.startswith(tuple(f"{name}." for name in _IMPURE)):
         return False

@@ -39,11 +39,22 @@ from minigrad.optim.optimizer import Optimizer
 _MOST_BYTES = 16 << 20  # to compare at each call. Beyond this we do not even make the first copy.
 _CONTAINERS = (dict, list, set, deque, OrderedDict, defaultdict, Counter, StateDict)
 _RECORDS = (types.SimpleNamespace, argparse.Namespace)
-_FIXED = (np.number, np.bool_, np.str_, np.dtype, np.finfo, np.iinfo, np.errstate, Fraction)
+_FIXED = (
+    np.number,
+    np.bool_,
+    np.str_,
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+    np.errstate,
+    Fraction,
+    *map(type, [np.s_, np.r_, np.c_, dataclasses.MISSING]),
+)
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _NEVER_CALLED = (*_CONSTRUCTORS, "__init_subclass__", "__annotate_func__", "__orig_class__")
 #: The methods of a module that go through all that it holds, as `parameters` does
 _WALKS = {key for key, x in vars(Module).items() if callable(x) and key[0] != "_"} - {"forward"}
+_DECORATING = ("minigrad", "contextlib", "numpy._core._ufunc_config")  # wrap users' functions
 _FILE_ACCESS = set(dir(Path)) - set(dir(PurePath))
 
 #: Immutable wrappers, and the attributes in which they keep what they wrap
@@ -78,7 +89,7 @@ class Reach:
         self.variables: dict[str, Any] = {}  # those that its code names
         self.objects: list[tuple[Any, str]] = []  # those that have attributes
         self.size = 0  # of the guards together
-        self._met: dict[int, Any] = {}
+        self.met: dict[int, Any] = {}  # all but the atoms, by id
         self._waiting: deque[tuple[Any, str]] = deque()
         self._classes: set[type] = set()
         self._mentioned: set[str] = set()  # the attributes that users' code names
@@ -108,7 +119,7 @@ class Reach:
             raise
 
     def uses(self, *things: Any) -> bool:
-        return any(id(thing) in self._met for thing in things)
+        return any(id(thing) in self.met for thing in things)
 
     def mentions(self, *names: str) -> bool:
         return not self._mentioned.isdisjoint(names)
@@ -133,12 +144,12 @@ class Reach:
         kind = type(x)  # not isinstance, which a mock or a proxy can fool
         if kind is str:
             self._texts.add(x)
-        if kind in libraries.ATOMS or x is MISSING or id(x) in self._met:
+        if kind in libraries.ATOMS or x is MISSING or id(x) in self.met:
             return
-        self._met[id(x)] = x
+        self.met[id(x)] = x
         if name.isidentifier() and name != "optimizer":
             self.variables.setdefault(name, x)
-        if (issubclass(kind, _FIXED) and is_library(kind)) or x is np.s_:
+        if (issubclass(kind, _FIXED) and is_library(kind)) or kind.__module__ == "typing":
             return
         if kind is Value:
             self._value(x, name)
@@ -157,6 +168,7 @@ class Reach:
             self._add([] if x.built_in else [x.forward, *x.rules], name)
         elif issubclass(kind, Wrapper) and x._optimizer is None:
             self._add([x._function], name)
+            self.objects.append((x, name))
         elif issubclass(kind, type):
             self._constructor(x, name)
         elif issubclass(kind, ModuleType | PurePath):
@@ -201,8 +213,9 @@ class Reach:
         code, cells = f.__code__, f.__closure__ or ()
         if is_library(f):
             if not is_pure(f):
-                raise _unknown(f, name)
-            if module_of(f).startswith(("minigrad", "contextlib", "numpy._core._ufunc_config")):
+                raise _unknown(f, f.__qualname__ if module_of(f).startswith("minigrad") else name)
+            if cells and module_of(f).startswith(_DECORATING):
+                self.objects.append((f, name))
                 self._add((cell.cell_contents for cell in cells), name)  # as the f of grad(f)
             return
         for variable, cell in zip(code.co_freevars, cells, strict=True):
@@ -217,14 +230,14 @@ class Reach:
 
     def _code(self, code: types.CodeType, namespace: dict[str, Any], builtins: Any) -> None:
         names = names_in(code)
-        for unsafe in libraries.UNSAFE_ATTRIBUTES.intersection(names.attributes):
-            raise NotCompilable(f"it uses .{unsafe}. Do that outside the function.")
+        if unsafe := libraries.UNSAFE_ATTRIBUTES.intersection(names.attributes):
+            raise NotCompilable(f"it uses .{min(unsafe)}. Do that outside the function.")
         self._mentioned.update(names.attributes)
-        self._texts.update(text for text in code.co_consts if type(text) is str)
+        self._texts.update(names.texts)
         for variable in names.variables:
             self._entry(namespace, variable, variable)
             if variable not in namespace:
-                self._add([builtins.get(variable)], variable)
+                self._add([builtins.get(variable)], f"{variable} in {code.co_name}")
         for module in names.imports:
             self._import(module, namespace.get("__package__") or "")
 
@@ -284,8 +297,8 @@ class Reach:
 
     def _attributes(self, owner: Any, name: str) -> None:
         if type(owner) is Value:
-            group = self.guards if self.mentions("label") else self.trace_guards
-            group.setdefault((id(owner), "label"), guards.on_slot(f"{name}.label", owner, "label"))
+            if self.mentions("label", "named") and self._new(owner, ["label"]):
+                self._slot(owner, "label", f"{name}.label")
         elif isinstance(owner, PurePath):
             if self.mentions(*_FILE_ACCESS):
                 raise _unknown(owner, name)
@@ -308,7 +321,9 @@ class Reach:
         if isinstance(owner, ModuleType):
             if not _may_hold_pure(owner):
                 raise _unknown(owner, name)
-            wanted = self._mentioned | (self._texts if self._reflects() else set())
+            wanted = self._mentioned | (
+                self._texts | self._lower_texts() if self._reflects() else set()
+            )
             for key in self._new(owner, sorted(wanted.intersection(dir(owner)))):
                 if not _is_special(key):
                     self._add([getattr(owner, key)], f"{name}.{key}")
@@ -320,8 +335,8 @@ class Reach:
             function = getattr(member, "fget", getattr(member, "__func__", member))
             if type(function) is FunctionType and is_library(function):
                 self._by_family(owner).update(names_in(function.__code__).attributes)
-                member = None  # so that the search goes another round
-            self._add([member], f"{name}.{key}")
+                member = function if key in self._mentioned else None
+            self._add([member], f"{name}.{key}")  # even None makes the search go another round
 
     def _by_family(self, owner: Any) -> set[str]:
         cls = owner if isinstance(owner, type) else type(owner)
@@ -336,12 +351,12 @@ class Reach:
         home = owner if isinstance(owner, type) else None
         is_watched = isinstance(owner, Module | Optimizer) and is_library(type(owner))
         whole = self._reflects() or self._is_read_whole(owner)
-        wanted = list(namespace) if whole else self._named(owner, namespace)
+        wanted = self._named(owner, namespace)
+        if whole:
+            wanted += [key for key, x in namespace.items() if not home or self._may_name(key, x)]
         if not whole and isinstance(owner, Module | Optimizer):
             wanted += namespace.keys() & _names_known_to(type(owner))
-        if isinstance(owner, Optimizer) and not (
-            self.mentions("lr", "state_dict") or self._reflects()
-        ):
+        if isinstance(owner, Optimizer) and not (self.mentions("lr") or self._reflects()):
             wanted = [key for key in wanted if key != "lr"]  # a step reads the rate afresh
         for key in self._new(owner, wanted):
             if not (_is_special(key) or key.startswith("_abc_") or _is_bookkeeping(owner, key)):
@@ -355,6 +370,16 @@ class Reach:
             for key in self._new(owner, slots if whole else self._named(owner, slots)):
                 if not _is_special(key):
                     self._slot(owner, key, f"{name}.{key}")
+
+    def _may_name(self, key: str, member: Any) -> bool:
+        """Whether getattr may get at a member of a class. A method's name must come from a text."""
+        if type(member) is not FunctionType or self.uses(dir, vars) or self.mentions("__dict__"):
+            return True
+        key = key.lower()
+        return any(text and (key in text or key.startswith(text)) for text in self._lower_texts())
+
+    def _lower_texts(self) -> set[str]:
+        return set(map(str.lower, self._texts))
 
     def _is_read_whole(self, owner: Any) -> bool:
         """Whether library code goes through all of its attributes."""
@@ -409,7 +434,7 @@ def _is_special(name: str) -> bool:
 
 
 def _is_bookkeeping(owner: Any, key: str) -> bool:
-    return isinstance(owner, enum.EnumType) and key.startswith("_")
+    return isinstance(owner, enum.EnumType | Wrapper) and key.startswith("_")
 
 
 def _is_ours(cls: type) -> bool:

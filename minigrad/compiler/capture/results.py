@@ -42,7 +42,7 @@ class Results:
     def _maker(self, x: Any, trace: Trace, with_graph: list[Value]) -> Maker:
         if type(x) in ATOMS:
             return lambda *_: x
-        if type(x) is Value and (x in self._positions or order_of(x) < trace.began):
+        if isinstance(x, Value) and (x in self._positions or order_of(x) < trace.began):
             return self._finder(x, trace)
         if not (issubclass(type(x), Value | np.number | np.bool_) or type(x) is np.ndarray):
             raise NotCompilable(

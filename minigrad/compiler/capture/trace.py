@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.compiler.capture import guards, libraries
-from minigrad.compiler.capture.calls import is_branch, is_traced, mapped, parameter_names
+from minigrad.compiler.capture.calls import branches_of, is_traced, mapped, parameter_names
 from minigrad.compiler.capture.errors import GuardsTooCostly, NotCompilable
 from minigrad.compiler.capture.naming import name_nodes
 from minigrad.compiler.capture.reach import Reach
@@ -25,16 +25,17 @@ from minigrad.engine.value import Value
 _SAVED_PER_OP = 32 << 10
 
 
-def reach_of(function: Any, optimizer: Any, args: Any, keywords: Any) -> Reach:
+def reach_of(function: Any, optimizer: Any, call: Any, captured: Container[Value]) -> Reach:
     """All that a call can reach, besides its traced arguments."""
     roots = [(function, "self" if hasattr(function, "__self__") else _name_of(function))]
 
     def add(x: Any, path: str) -> None:
-        if not is_traced(x, ()):
+        if not is_traced(x, captured):
             roots.append((x, path))
 
-    for name, x in _named(function, args, keywords):
+    for name, x in _named(function, *call):
         mapped(add, x, name)
+        roots += [(key, name) for item in branches_of(x) if type(item) is dict for key in item]
     reach = Reach()
     if optimizer is None:
         reach.follow(*roots)
@@ -65,8 +66,10 @@ class Trace(Tracer):
         self._given: list[guards.Guard] = []
 
         given = [self._passed(x, name) for name, x in _named(function, *call)]
-        args, keywords = given[: len(call[0])], dict(zip(call[1], given[len(call[0]) :]))  # noqa: B905
+        count = len(call[0])
+        args, keywords = given[:count], dict(zip(call[1], given[count:], strict=True))
         self._check_type_tests()
+        self.sets_errstate = reach.uses(np.errstate) or np.errstate in map(type, reach.met.values())
         self.output = self._run(lambda: function(*args, **keywords))
         self._check_result()
         name_nodes(self, reach)
@@ -82,10 +85,7 @@ class Trace(Tracer):
     def _passed(self, x: Any, name: str) -> Any:
         """An argument as the function gets it, with guards against writes into it."""
         passed = mapped(self._argument, x, name)
-        waiting = [passed]
-        for item in waiting:
-            if is_branch(item):
-                waiting += item.values() if type(item) is dict else item
+        for item in branches_of(passed):
             if type(item) in (list, dict):
                 self._given.append(guards.on_container(f"its argument {name}", item))
         return passed
@@ -110,11 +110,11 @@ class Trace(Tracer):
         return self._first.setdefault(x, value) if isinstance(x, Value) else value
 
     def _check_type_tests(self) -> None:
-        """A stand-in notices most tests of its type. These it cannot."""
+        """A stand-in answers most tests of its type. These it cannot even notice."""
         reach = self.reach
-        self.tests_types = reach.uses(isinstance) or reach.mentions("__class__")
-        unseen = reach.uses(*libraries.TYPE_TESTS) or (reach.uses(isinstance) and reach.uses(Value))
-        if unseen and any(type(x) is StandIn for x in self.arguments):
+        asks_for_value = reach.uses(isinstance) and reach.uses(Value)
+        self.tests_types = asks_for_value or reach.uses(*libraries.TYPE_TESTS)
+        if self.tests_types and any(type(x) is StandIn for x in self.arguments):
             raise NotCompilable(TESTS_TYPES)
 
     def _run(self, forward: Callable[[], Any]) -> Any:
@@ -128,7 +128,7 @@ class Trace(Tracer):
             raise self.refusal or NotCompilable(f"tracing it raised {error!r}.") from error
         finally:
             self.outermost = None
-            changed = [] if guards.all_hold(watched)() else [g for g in watched if not g.holds()]
+            changed = [guard for guard in watched if not guard.holds()]
             for guard in changed:
                 guard.undo()
         if self.refusal is not None:

@@ -16,7 +16,7 @@ from minigrad.compiler.capture.errors import NotCompilable
 from minigrad.compiler.capture.guards import snapshot
 from minigrad.compiler.program.graph import Graph, Node
 from minigrad.engine import stand_in, tracer
-from minigrad.engine.graph import is_leaf, now, numbers_of, order_of, wrap
+from minigrad.engine.graph import is_leaf, now, numbers_of, order_of
 from minigrad.engine.no_grad import is_recording
 from minigrad.engine.operands import read_operands
 from minigrad.engine.stand_in import PYTHON_NUMBERS, python_result
@@ -25,30 +25,40 @@ from minigrad.ops.op import Op, Tensor, as_tensor
 
 
 class StandIn(stand_in.StandIn):
-    """It gives up the trace if the user's code could tell it from what it stands for."""
+    """To users' code it acts as what it stands for, or else gives up the trace."""
 
     __slots__ = ()
 
     def __getattribute__(self, name: str) -> Any:
-        if name == "__class__" or not name.startswith("_"):
-            active = _compiler()
-            if active is not None and _is_users(sys._getframe(1)):
-                active.check_attribute(self, name)
+        if (name[0] != "_" or name == "__class__") and _is_users(sys._getframe(1)):
+            plain = numbers_of(self)
+            if name == "__class__":  # where isinstance looks
+                if sys._getframe(1).f_globals.get("__name__") == "abc":  # which looks at both
+                    _refuse(TESTS_TYPES)
+                return type(plain)
+            if hasattr(Value, name) != hasattr(plain, name):
+                _refuse(f"it asks a plain argument for .{name}. Pass that as mg.constant(x).")
         return object.__getattribute__(self, name)
 
+    def __hash__(self) -> int:
+        if _is_users(sys._getframe(1)):
+            tracer.check_readable(self, "a look-up in a dict or a set")
+        return object.__hash__(self)
 
-def _compiler() -> Tracer | None:
+
+def _refuse(reason: str) -> None:
     active = tracer.tracer.get()
-    while active is not None and not isinstance(active, Tracer):
+    while active is not None:
+        if isinstance(active, Tracer):
+            active.refuse(reason)
         active = active.outer
-    return active
 
 
 def _is_users(frame: FrameType) -> bool:
-    module = str(frame.f_globals.get("__name__"))
+    module = frame.f_globals.get("__name__", "")
     if module == "abc" and frame.f_back is not None:  # on behalf of isinstance
         return _is_users(frame.f_back)
-    return module.partition(".")[0] not in ("minigrad", "numpy")
+    return not module.startswith(("minigrad.", "numpy."))
 
 
 def _python_float(x: Any) -> float:
@@ -83,7 +93,8 @@ class Tracer(tracer.Tracer):
         self.gradients: list[dict[Value, Tensor]] = []  # of each backward pass
         self.frames: dict[FrameType, None] = {}  # of the user's functions, for their variables
         self.refusal: NotCompilable | None = None  # kept here in case the function catches it
-        self.tests_types = False  # whether the function can call isinstance
+        self.tests_types = False  # in a way that would tell a stand-in from what it stands for
+        self.sets_errstate = False
         self.began = now()
         self.outermost: FrameType | None = None  # what called this frame is not being traced
 
@@ -125,7 +136,7 @@ class Tracer(tracer.Tracer):
     # Ops
 
     def interpret(self, run: Callable[..., Value], op: Op, args: tuple[Any, ...]) -> Value:
-        if "raise" in np.geterr().values():
+        if self.sets_errstate and "raise" in np.geterr().values():
             self.refuse("it has NumPy raise on some numbers. Use np.errstate outside it.")
         args = self._as_numpy(op, tuple(map(self._latest, args)))
         try:
@@ -213,9 +224,11 @@ class Tracer(tracer.Tracer):
     # All else that happens to numbers
 
     def as_value(self, plain: Any) -> Value:
-        return plain if isinstance(plain, Value) else self.stand_in(plain, self.node_of(plain))
+        return plain if isinstance(plain, Value) else self.as_plain(plain)
 
     def as_plain(self, value: Value) -> Value:
+        if self.tests_types:
+            self.refuse(TESTS_TYPES)
         return self.stand_in(numbers_of(value), self.node_of(value))
 
     def copied(self, source: Value, leaf: Value, numbers: Any) -> None:
@@ -224,7 +237,9 @@ class Tracer(tracer.Tracer):
     def assign(self, target: Value, new: Any) -> bool:
         if self.node_of(target) is not self.state.get(target):
             self.refuse("it updates a Value that it was given or has made. Return the new Value.")
-        self.written[target] = new if isinstance(new, Value) else wrap(new)
+        if not isinstance(new, Value):  # we cannot tell where these numbers came from
+            self.refuse("it loads numbers into a Value. Do that outside the function.")
+        self.written[target] = new
         return True
 
     def backward(self, run: Callable[[], dict[Value, Tensor]]) -> dict[Value, Tensor]:
@@ -238,15 +253,10 @@ class Tracer(tracer.Tracer):
         return grads
 
     def check_readable(self, value: Value, how: str) -> None:
-        if how in _ADVICE or self.node_of(value).constant is None:
-            self.refuse(f"it uses {how}. {_ADVICE.get(how, _NUMBERS_CHANGE)}")
-
-    def check_attribute(self, stand_in: StandIn, name: str) -> None:
-        if name == "__class__":  # NumPy's dispatch asks for it too
-            if self.tests_types:
-                self.refuse(TESTS_TYPES)
-        elif hasattr(Value, name) != hasattr(numbers_of(stand_in), name):
-            self.refuse(f"it asks a plain argument for .{name}. Pass it as mg.constant(x).")
+        if how in _ADVICE:
+            self.refuse(f"{how} cannot be compiled. {_ADVICE[how]}")
+        if self.node_of(value).constant is None:
+            self.refuse(f"{how} {_NUMBERS_CHANGE}")
 
 
 COMPUTED_OUTSIDE = (
@@ -258,8 +268,8 @@ TESTS_TYPES = (
     "pass the arguments as mg.constant(x)."
 )
 _NUMBERS_CHANGE = (
-    "That needs numbers which change from call to call. To choose by them, use "
-    "mg.where(condition, a, b). To look at them, return the Value from the function. "
+    "needs numbers that change from call to call. To compute with them, use mg's functions; to "
+    "choose by them, mg.where(condition, a, b). To look at them, return the Value. "
     "To index a captured array with them, make it mg.constant(array)."
 )
 _ADVICE = dict.fromkeys(
