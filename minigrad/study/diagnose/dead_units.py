@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigrad import ops
 from minigrad.engine.graph import order_of, sources_of
 from minigrad.study.diagnose.wording import LISTED, ranges
 from minigrad.study.record.layers import Layer, is_piecewise, layer_name, lone_curve
@@ -39,7 +40,7 @@ def units_off(record: Record, layers: list[Layer]) -> list[DeadUnits]:
     tensors: dict[Any, list[Layer]] = {}  # a loop over samples or time uses the same weights
     neurons: dict[int, list[Layer]] = {}
     for layer in [*layers, *_between_layers(record, layers)]:
-        if not (layer.is_elementwise and is_piecewise(layer.activation) and layer.out.size):
+        if not _can_be_off(layer):
             continue
         if layer.out.ndim:
             key = (*map(id, layer.weights), layer.out.shape) if layer.weights else layer
@@ -50,6 +51,13 @@ def units_off(record: Record, layers: list[Layer]) -> list[DeadUnits]:
         *(_of_tensors(record, uses) for uses in tensors.values()),
         *(_of_neurons(record, column) for column in neurons.values()),
     ]
+
+
+def _can_be_off(layer: Layer) -> bool:
+    """False too for a step function, which has the rule of floor, and is never on."""
+    has_step = any(node.op.rules == ops.floor.rules for node in layer.activation)
+    is_gated = layer.is_elementwise and is_piecewise(layer.activation)
+    return is_gated and not has_step and layer.out.size > 0
 
 
 def _between_layers(record: Record, layers: list[Layer]) -> list[Layer]:

@@ -46,10 +46,6 @@ def is_filler(node: Value | None, seen: Any) -> bool:
     return is_constant and is_floats and bool(np.all(seen == seen.flat[0]))
 
 
-def forks(graph: Graph) -> set[Value]:
-    return {node for node, user in graph.user.items() if user is None and node.op is not None}
-
-
 def short_formula_behind(result: Value) -> list[Value]:
     """All the nodes behind a result, if they fit into one formula. Else none."""
     found = [result]

@@ -25,7 +25,7 @@ from minigrad.study.record import paths
 from minigrad.study.record.collector import collector_paused
 from minigrad.study.record.composites import Composite, find_composites
 from minigrad.study.record.conventions import jumps_at, kinks_at
-from minigrad.study.record.folding import Folding, forks, leaves_shown, short_formula_behind
+from minigrad.study.record.folding import Folding, leaves_shown, short_formula_behind
 from minigrad.study.record.graph import Graph, differ
 from minigrad.study.record.loops import Loop, find_loops
 from minigrad.study.record.names import Names
@@ -63,46 +63,31 @@ class Record:
         only_named: bool = False,
     ) -> None:
         _check_arguments(root, wrt, seed)
-        steps, grads = listened_pass(root, seed)
-        #: Each step that the backward loop took, op by op.
-        self.steps = steps
-        #: The gradient of each node that got one, be it a variable or not.
-        self.grads = grads
+        #: Each step of the backward loop, op by op, and the gradient of each node that got one.
+        self.steps, self.grads = listened_pass(root, seed)
         self.graph = Graph(root)
-        if wrt is not None and wrt not in grads:
+        if wrt is not None and wrt not in self.grads:
             raise ValueError(_no_gradient(root, wrt, self.graph))
         self.names = Names(_nameable(self.graph), root, named or {})
         self._check_one_value_each()
 
         kept = {root, *([] if wrt is None else [wrt]), *(named or ())}
-        differentiated = {
-            x for node, parts in self.graph.derivatives.items() for x in (node, *parts)
-        }
-        shown = {x for x in (*kept, *self.names.given, *differentiated) if x in self.graph.values}
-        is_open = every_op or only_named
+        shown = self._called_by_name(kept)
         #: The calls of composite ops that stand as one step, by their results.
-        self.composites: dict[Value, Composite] = (
-            {} if is_open else find_composites(self.graph, shown)
-        )
+        self.composites: dict[Value, Composite] = {}
+        if not (every_op or only_named):
+            self.composites = find_composites(self.graph, shown)
         shown |= self._leaves_shown()
         self._loops: list[Loop] = []
         if only_named:
-            shown |= forks(self.graph)
+            shown.update(fork for fork in self.graph.forks if fork.op is not None)
         else:
             self._unfold(shown, kept, every_op, named or {})
 
         self._terms = Terms(self.names, shown, self.composites, None, self.graph.made_by_rules)
         self._variables: dict[Any, Variable] = {}
         shared = Shared(self._terms, self._variables, self.names.fresh("δ"), record=self)
-        for node, value in self.graph.values.items():
-            if node in shown:
-                is_derivative = node in self.graph.derivatives
-                name = (
-                    self._terms.symbol(node, value).text
-                    if is_derivative
-                    else self.names.of(node, value)
-                )
-                self._variables[node] = Variable(shared, node, name, value, grads.get(node))
+        self._add_variables(shared, shown)
         #: In the order of the forward pass.
         self.variables = list(self._variables.values())
         #: In the order of the backward pass.
@@ -110,6 +95,23 @@ class Record:
         self.root = self._variables[root]
         self.wrt = self._variables.get(wrt)
         self._connect(shared)
+
+    def _called_by_name(self, kept: set[Value]) -> set[Value]:
+        """Those, the nodes that have names, and each ∂y/∂x with its y and x."""
+        found = {*kept, *self.names.given}
+        for node, (of, by) in self.graph.derivatives.items():
+            found.update((node, of, by))
+        return {node for node in found if node in self.graph.values}
+
+    def _add_variables(self, shared: Shared, shown: set[Value]) -> None:
+        for node, value in self.graph.values.items():
+            if node not in shown:
+                continue
+            if node in self.graph.derivatives:
+                name = self._terms.symbol(node, value).text
+            else:
+                name = self.names.of(node, value)
+            self._variables[node] = Variable(shared, node, name, value, self.grads.get(node))
 
     def _check_one_value_each(self) -> None:
         for node in self.graph.seen_twice:

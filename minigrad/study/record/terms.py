@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigrad import ops
-from minigrad.engine.graph import derivative_of, numbers_of, saved_of, sources_of
+from minigrad.engine.graph import derivative_of, node as new_node, numbers_of, saved_of, sources_of
 from minigrad.engine.value import Value
 from minigrad.study.maths.formula import Formula, call, combine, derivative, literal, symbol
 from minigrad.study.maths.notation import setting, written
@@ -38,8 +38,24 @@ class Terms:
         self._results = {call.as_node: result for result, call in composites.items()}
 
     def original(self, node: Value) -> Value:
-        """The node of the graph, for one that stands for a composite. Any other as it is."""
+        """The node of the graph, for a composite's stand-in or a `linked` copy. Any other as is."""
         return self._results.get(node, node)
+
+    def linked(self, chain: list[tuple[Any, int]]) -> list[tuple[Any, int]]:
+        """A chain of ops in which each has the next as its argument, composites included.
+
+        No node of the graph has a composite's stand-in as an input, so those above one are copied.
+        """
+        if not any(link in self._results for link, _ in chain[1:]):
+            return chain
+        linked = [chain[-1]]
+        for link, position in reversed(chain[:-1]):
+            sources = list(sources_of(link))
+            sources[position] = linked[-1][0]
+            copy = new_node(link.op, tuple(sources), saved_of(link), True)
+            self._results[copy], self._arguments[copy] = self.original(link), self.arguments(link)
+            linked.append((copy, position))
+        return linked[::-1]
 
     def sources(self, node: Value) -> Sequence[Any]:
         """The Value that each argument was, as a formula shows them."""

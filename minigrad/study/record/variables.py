@@ -254,10 +254,10 @@ class Edge:
             steps.append(self._shared.into[node])
         return steps[::-1]
 
-    @property
+    @cached_property
     def chain(self) -> Chain:
         """The ops of `steps`, each with the position of the argument that leads on."""
-        return [(step.node, step.position) for step in self.steps]
+        return self._shared.terms.linked([(step.node, step.position) for step in self.steps])
 
     @cached_property
     def _local(self) -> tuple[Formula | None, Any]:

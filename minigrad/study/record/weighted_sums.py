@@ -157,7 +157,7 @@ def _add(sums: dict[Any, WeightedSum], graph: Graph, node: Value) -> None:
 
 def _carries_on(sums: dict[Any, WeightedSum], graph: Graph, node: Any) -> bool:
     """Whether an op only reshapes a sum, or adds up entrywise products, as in (w * x).sum()."""
-    source = sources_of(node)[0]
+    source: Any = sources_of(node)[0]
     if source not in sums or graph.user[source] is not node:
         return False
     if node.op.is_view:

@@ -78,6 +78,12 @@ def test_a_saturated_output_that_is_written_out():
     assert "1/(1 + exp(−z)) is saturated" in str(found)
 
 
+@pytest.mark.parametrize("step", [mg.sign, mg.floor, mg.round])
+def test_a_step_function_has_no_slope_but_is_no_dead_relu(step):
+    found = mg.diagnose(step(X @ Value(np.eye(4))))
+    assert not found.dead and f"The slope of {step.__name__} is 0 throughout" in str(found)
+
+
 def test_a_healthy_tower_does_not_hide_a_sick_one():
     healthy, sick = tower(mg.tanh, 0.6), tower(mg.tanh, 0.1, seed=2)
     assert mg.diagnose(healthy).ok
