@@ -86,7 +86,7 @@ class Record:
 
         self._terms = Terms(self.names, shown, self.composites, None, self.graph.made_by_rules)
         self._variables: dict[Any, Variable] = {}
-        shared = Shared(self._terms, self._variables, self.names.fresh("δ"), record=self)
+        shared = Shared(self._terms, self._variables, self.names.fresh("δ"))
         self._add_variables(shared, shown)
         #: In the order of the forward pass.
         self.variables = list(self._variables.values())

@@ -35,7 +35,6 @@ class Shared:
     within: dict[Value, list[BackwardStep]] = field(default_factory=dict)
     #: The variables of which some small reads were deferred, to go back as one.
     read_in_parts: set[Variable] = field(default_factory=set)
-    record: Any = None
 
 
 class Variable:
@@ -50,10 +49,6 @@ class Variable:
         self.step: int | None = None  # 1 for the first variable to pass its gradient back
         self.outgoing: list[Edge] = []  # one for each use of an input in its formula
         self.incoming: list[Edge] = []  # their contributions add up to its gradient
-
-    @property
-    def record(self) -> Any:
-        return self._shared.record
 
     @property
     def shape(self) -> tuple[int, ...]:
