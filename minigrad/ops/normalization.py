@@ -52,7 +52,7 @@ def _rescale_rule(g: Tensor, y: Tensor, x: Tensor, eps: float, axis: Shape) -> T
     return (g - y * _mean_product(g, y, axis)) / sqrt(_mean_product(x, x, axis) + eps)
 
 
-@op(_rescale_rule)
+@op(_rescale_rule, notation="(x̂ := x / (σ := sqrt(mean(x ** 2, axis, keepdims=True) + eps)))")
 def _rescale(x: Tensor, eps: float, axis: Shape) -> Tensor:
     """``x`` over the root of its mean square."""
     root = np.sqrt(_average(axis, x, x) + eps)

@@ -2,39 +2,165 @@
 
 import ast
 import contextlib
+import functools
+import itertools
 import operator
 import re
 
 import numpy as np
+import scipy.special
 
+import minigrad as mg
 from minigrad.ops.op import OPS
 
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 SPELLINGS = {
     "−": "-", "·": "@", "⊙": "*", "^": "**", "ᵀ": ".T", " = ": " == ", "≠": "!=", "≤": "<=",
-    "≥": ">=", "√": "sqrt", "Σ": "sum", "∞": "inf", "×": "*", "⊘": "/",
+    "≥": ">=", "√": "sqrt", "Σ": "sum", "∞": "inf", "×": "*", "⊘": "/", " (direct)": "",
 }  # fmt: skip
+
+
+def times(a, b):
+    """The dot: a matrix product, unless one side is a single number."""
+    is_one_number = [np.shape(x) in ((), (1,)) for x in (a, b)]
+    is_scaling = not (np.ndim(a) and np.ndim(b)) or (any(is_one_number) and not fits(a, b))
+    return a * b if is_scaling else np.matmul(a, b)
+
+
+def fits(a, b):
+    return np.shape(a)[-1] == np.shape(b)[-min(np.ndim(b), 2)]
+
+
 OPERATORS = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
     ast.Pow: np.float_power, ast.USub: operator.neg, ast.Not: np.logical_not,
     ast.And: np.logical_and, ast.Or: np.logical_or, ast.Lt: np.less, ast.LtE: np.less_equal,
     ast.Gt: np.greater, ast.GtE: np.greater_equal, ast.Eq: np.equal, ast.NotEq: np.not_equal,
-    ast.MatMult: lambda a, b: np.matmul(a, b) if np.ndim(a) and np.ndim(b) else a * b,
+    ast.MatMult: times,
 }  # fmt: skip
+
+
+# Grids, as the glossary defines them
+
+
+def four_axes(x):
+    return np.reshape(x, (1, 1, *np.shape(x))[-4:])
+
+
+def pad(x, border=None):
+    if border is None:
+        return lambda kernel: pad(x, [(n - 1, n - 1) for n in kernel.shape[-2:]])
+    for axis, (before, after) in zip((-2, -1), np.broadcast_to(border, (2, 2)), strict=True):
+        places = np.arange(-before, x.shape[axis] + after)
+        inside = (places >= 0) & (places < x.shape[axis])
+        x = np.take(x, places, axis, mode="clip") * (inside[:, None] if axis == -2 else inside)
+    return x
+
+
+def dilate(x, gaps):
+    down, across = np.broadcast_to(gaps, 2)
+    spaced = np.zeros((*x.shape[:-2], (x.shape[-2] - 1) * down + 1, (x.shape[-1] - 1) * across + 1))
+    spaced[..., ::down, ::across] = x
+    return spaced
+
+
+def star(a, b, stride, shared):
+    a = a(b) if callable(a) else a
+    down, across = np.broadcast_to(stride, 2)
+    patches = np.lib.stride_tricks.sliding_window_view(four_axes(a), b.shape[-2:], (2, 3))
+    axes = {"channels": "nc,oc->no", "images": "nc,no->oc", "kernels": "no,oc->nc"}[shared]
+    spelled = re.sub(r"(\w+),(\w+)->(\w+)", r"\1yxij,\2ij->\3yx", axes)
+    out = np.einsum(spelled, patches[:, :, ::down, ::across], four_axes(b))
+    return out[0] if shared != "images" and a.ndim == 3 else out
+
+
+def windows(x, size, stride=None, padding=0, dilation=1):
+    """For each window, its place in the result, and the places in ``x`` that it covers."""
+    size, gap = np.broadcast_to(size, 2), np.broadcast_to(dilation, 2)
+    stride = size if stride is None else np.broadcast_to(stride, 2)
+    border = np.broadcast_to(padding, (2, 2))
+    counts = (x.shape[-2:] + border.sum(1) - (size - 1) * gap - 1) // stride + 1
+    found = {}
+    for place in np.ndindex(*x.shape[:-2], *counts):
+        covered = [place[-2:] * stride - border[:, 0] + gap * at for at in np.ndindex(*size)]
+        inside = [at for at in covered if (at >= 0).all() and (at < x.shape[-2:]).all()]
+        found[place] = [(*place[:-2], *at) for at in inside]
+    return found, (*x.shape[:-2], *counts), np.prod(size)
+
+
+def pool(largest, x, *settings, **keywords):
+    found, shape, count = windows(x, *settings, **keywords)
+    seen = ([x[at] for at in covered] for covered in found.values())
+    return np.reshape(
+        [max(entries) if largest else sum(entries) / count for entries in seen], shape
+    )
+
+
+def unpool(largest, g, x, *settings, **keywords):
+    found, shape, count = windows(x, *settings, **keywords)
+    total, g = np.zeros(x.shape), np.reshape(g, shape)
+    for place, covered in found.items():
+        for at in [max(covered, key=x.__getitem__)] if largest else covered:
+            total[at] += g[place] if largest else g[place] / count
+    return total
+
+
+def along(name, axes, x, *counts, **keywords):
+    """Σ₁(x), mean₀₂(x) or repeat₁(x)."""
+    axes = tuple(map(int, axes))
+    if name != "repeat":
+        return run(name, [x], {"axis": axes, "keepdims": True, **keywords})
+    x = np.expand_dims(x, axes)
+    for axis, count in zip(axes, counts, strict=False):
+        x = np.repeat(x, count, axis)
+    return x
+
+
+def conv2d_transposed(g, weight, x, **settings):
+    """A convolution is linear, so its transpose can be found by trying each pixel."""
+    pixels = np.eye(x.size).reshape(-1, *x.shape)
+    sums = [np.sum(g * run("conv2d", [pixel, weight, 0.0], settings)) for pixel in pixels]
+    return np.reshape(sums, x.shape)
+
+
+def split_heads(x, heads, time=-3):
+    return np.moveaxis(x.reshape(*x.shape[:-1], heads, -1), time, -2)
+
+
+def join_heads(x, time=-3):
+    x = np.moveaxis(x, -2, time)
+    return x.reshape(*x.shape[:-2], -1)
+
+
 KNOWN = {
     "π": np.pi, "inf": np.inf, "NaN": np.nan, "at": np.index_exp, "ln": np.log, "trunc": np.trunc,
     "stack": np.stack, "concatenate": np.concatenate, "where": np.where, "sum": np.sum,
-    "Φ": OPS["normal_cdf"].forward,
+    "Φ": scipy.special.ndtr, "outer": np.outer, "diag": np.diag, "ones": lambda *n: np.ones(n),
     "eigenvalues": lambda a: np.linalg.eigh(a)[0], "eigenvectors": lambda a: np.linalg.eigh(a)[1],
+    "pad": pad, "dilate": dilate, "along": along, "rows": lambda x: x.reshape(-1, x.shape[-1]),
+    "flip": lambda x, axis=(-2, -1): np.flip(x, axis if np.ndim(x) > 1 else None),
+    "max_pool": functools.partial(pool, True), "avg_pool": functools.partial(pool, False),
+    "to_largest": functools.partial(unpool, True), "to_window": functools.partial(unpool, False),
+    "split_heads": split_heads, "join_heads": join_heads, "conv2d_transposed": conv2d_transposed,
 }  # fmt: skip
 
 
-def worked_out(printed, values):
-    """The value of the text ``printed``, given the ``values`` of the symbols in it."""
+def worked_out(printed, values, shared=()):
+    """The value of the text ``printed``, given the ``values`` of the symbols in it.
+
+    ``shared`` says, for each ⋆ from left to right, which axis it adds up over.
+    """
     scope = dict(KNOWN)
+    printed = re.sub(r"(?<!\w)([a-z])\1ᵀ", r"outer(\1, \1)", printed)
     for i, name in enumerate(sorted(values, key=len, reverse=True)):
         scope[f"_{i}"] = values[name]
-        printed = re.sub(rf"(?<![A-Za-z0-9_]){re.escape(name)}(?![A-Za-z0-9_])", f"_{i}", printed)
+        pattern = rf"(?<![A-Za-z0-9_]){re.escape(name)}(?![A-Za-z0-9_=₀-₉])"
+        printed = re.sub(pattern, f"_{i}", printed)
+    printed = re.sub(r"(Σ|[a-z]+)([₀-₉]+)\(", r"along('\1', '\2', ", printed)
+    kinds = iter(shared)
+    printed = re.sub("⋆([₀-₉,]*)", lambda m: f"% (({m[1] or 1}), '{next(kinds)}') %", printed)
+    printed = re.sub(r"(?<=\d)×(?=\d)", ", ", printed.translate(SUBSCRIPTS))  # ones(2×3)
     printed = re.sub(r"(?<=[\^a-z])⊙", "", printed)  # A^⊙2 and exp⊙(A) go entry by entry
     printed = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda m: f"^({m[0].translate(SUPERSCRIPTS)})", printed)
     printed = re.sub(r"√([\w.]+)", r"√(\1)", printed)
@@ -54,12 +180,16 @@ def evaluate(tree, scope):
             return value
         case ast.Name(name):
             return scope[name]
-        case ast.BinOp(a, sign, b) | ast.Compare(a, [sign], [b]) | ast.BoolOp(sign, [a, b]):
+        case ast.BinOp(ast.BinOp(a, ast.Mod(), settings), ast.Mod(), b):
+            return star(of(a), of(b), *of(settings))
+        case ast.BinOp(a, sign, b) | ast.Compare(a, [sign], [b]):
             return OPERATORS[type(sign)](of(a), of(b))
+        case ast.BoolOp(sign, parts):
+            return functools.reduce(OPERATORS[type(sign)], map(of, parts))
         case ast.UnaryOp(sign, a):
             return OPERATORS[type(sign)](of(a))
         case ast.Attribute(a, "T"):
-            return np.transpose(of(a))
+            return np.asarray(of(a)).mT if np.ndim(of(a)) > 1 else of(a)
         case ast.Tuple(parts):
             return tuple(map(of, parts))
         case ast.Slice(start, stop, step):
@@ -81,6 +211,8 @@ def evaluate(tree, scope):
 
 def run(name, args, keywords):
     """An op's forward function. An axis that is not written means all of them."""
+    if name not in OPS and hasattr(mg, name):  # a composite
+        return getattr(mg, name)(*args, **keywords)
     parameters = OPS[name].signature.parameters
     args = [np.asarray(a)[()] if i in OPS[name].operands else a for i, a in enumerate(args)]
     if "key" in parameters:
@@ -111,5 +243,13 @@ def values_in(formula):
     return {symbol.text: symbol.value for symbol in formula.symbols()}
 
 
+def stars_in(formula):
+    """The axis that each ⋆ adds up over, which an explanation says in words."""
+    inner = [stars_in(part) for part in formula.parts]
+    if formula.kind == "⋆":
+        inner.insert(1, [formula.name])
+    return list(itertools.chain(*inner))
+
+
 def value_of(formula):
-    return worked_out(formula.text, values_in(formula))
+    return worked_out(formula.text, values_in(formula), stars_in(formula))

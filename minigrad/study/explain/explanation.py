@@ -1,53 +1,63 @@
-"""`explain`: a backward pass, written out as one would derive it on paper."""
+"""`explain`: a derivative, written out as one would derive it on paper."""
 
 from __future__ import annotations
 
-import math
 import numbers
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeAlias, get_args
 
-from minigrad.engine.graph import order_of, saved_of, sources_of
+import numpy as np
+
 from minigrad.engine.value import Value
 from minigrad.files import replacing
 from minigrad.study.explain import entries, layout
-from minigrad.study.explain.layout import Block, Table
-from minigrad.study.explain.steps import (
-    Equation,
-    Equations,
-    Link,
-    learning_rate,
-    links_into,
-    notes_on,
-)
-from minigrad.study.maths.digits import with_numbers
-from minigrad.study.maths.formula import Formula, combine, word
+from minigrad.study.explain.closed_forms import ClosedForms
+from minigrad.study.explain.equation import Bullets, Equation, Outline, Row
+from minigrad.study.explain.forward import Forward
+from minigrad.study.explain.jacobian import SIDE, Jacobians
+from minigrad.study.explain.reverse import VARIABLES, Reverse, leaves_of
+from minigrad.study.explain.steps import Equations, learning_rate
+from minigrad.study.maths import glossary
+from minigrad.study.maths.formula import Formula, derivative
 from minigrad.study.maths.terminal import for_terminal
-from minigrad.study.record.record import Edge, Record, Variable
+from minigrad.study.record.record import Record, Variable
 
-_PATHS = 6  # the most that are written as one sum
-_FACTORS = 8  # the most in one product
-_FORWARD = "variable", "formula", "value"
-T = TypeVar("T")
+Mode: TypeAlias = Literal["reverse", "forward", "both"]
+
+_CLOSED_FORMS = 4  # the most leaves that get one, in a whole pass
 
 
 def explain(
     root: Value,
     wrt: Value | None = None,
     *,
+    mode: Mode = "reverse",
     lr: float | None = None,
     entry: int | tuple[int, ...] | None = None,
+    simplify: bool = True,
+    shapes: bool = True,
     every_op: bool = False,
     digits: int = 4,
     limit: int | None = 60,
 ) -> Explanation:
     """The chain rule from ``root`` to ``wrt``: in names, then formulas, then numbers.
 
-    Without ``wrt`` it is the whole forward and backward pass. ``lr`` adds the weight update.
-    ``entry`` follows one entry of a tensor, as ``wrt=W[1, 0]`` does. ``every_op`` names each
-    intermediate result. A list of more than ``limit`` steps loses its middle. No Value is changed.
+    Without ``wrt`` it is the whole forward and backward pass. For a small tensor ``root`` it is the
+    Jacobian. No Value is changed.
+
+    Args:
+        mode: "forward" gives the table of tangents, and "both" sets the two modes side by side.
+        lr: Ends with the weight update.
+        entry: Follows one entry of a tensor, as ``wrt=W[1, 0]`` does.
+        simplify: Adds the gradient in closed form, where that is shorter.
+        shapes: Shows the shapes under each equation between tensors.
+        every_op: Names each intermediate result.
+        digits: Significant digits. A number gets more where its equation needs them.
+        limit: A list of more steps loses its middle.
 
     >>> w, b = Value(0.5), Value(-0.25)
     >>> x, t = mg.constant(1.5), mg.constant(1.0)
@@ -61,18 +71,18 @@ def explain(
     <BLANKLINE>
     w ← w − α·∂E/∂w = 0.5 − 0.1·(−0.1331) = 0.5133
     """
-    if entry is None and _is_an_entry(wrt, root):
-        read: Any = wrt
-        wrt, entry = sources_of(read)[0], saved_of(read)[2:]
-    record = Record(root, wrt, every_op=every_op)
-    return Explanation(record, record.wrt, lr, entry=entry, digits=digits, limit=limit)
+    if entry is None:
+        wrt, entry = entries.split_entry(wrt, root)
+    seed = None
+    if isinstance(root, Value) and root.size > 1 and wrt is not None:
+        seed = np.linspace(1, 2, root.size).reshape(root.shape)  # any will do: it is never shown
+    record = Record(root, wrt, every_op=every_op, seed=seed)
+    options = {"mode": mode, "simplify": simplify, "shapes": shapes}
+    return Explanation(record, record.wrt, lr, entry=entry, digits=digits, limit=limit, **options)
 
 
 def _is_an_entry(wrt: Any, root: Any) -> bool:
-    """True of ``W[1, 0]`` written after the root was computed: it can only mean W's entry."""
-    if not (isinstance(wrt, Value) and isinstance(root, Value) and wrt.op):
-        return False
-    return wrt.op.name == "getitem" and order_of(wrt) > order_of(root)
+    return entries.split_entry(wrt, root)[1] is not None
 
 
 class Explanation:
@@ -92,27 +102,37 @@ class Explanation:
         wrt: Variable | None = None,
         lr: float | None = None,
         *,
+        mode: Mode = "reverse",
         entry: Any = None,
+        simplify: bool = False,
+        shapes: bool = True,
         digits: int = 4,
         limit: int | None = 60,
     ) -> None:
-        _check(wrt, lr, entry, digits, limit)
+        _check_options(mode, digits, limit)
+        _check_request(record.root, wrt, mode, lr, entry)
         self._record = record
         self._digits = digits
-        self._limit = limit or math.inf
         self._write = Equations(record, digits)
-        self._blocks: list[Block] = []
-        self.steps: list[Equation] = []
+        self._outline = outline = Outline(limit)
         index = entries.checked_index(entry, wrt) if wrt and entry is not None else ()
-        if wrt is None:
-            self._whole_pass()
-        elif index:
-            self._one_entry(wrt, index)
-        else:
-            self._one_gradient(wrt)
-        self._define_new_names(record.variables if wrt else [])
+
+        if record.changed_note:
+            outline.add(record.changed_note)
+        self._derive(wrt, index, mode)
+        is_gradient = mode == "reverse" and not index and record.root.value.size == 1
+        closed = self._closed_forms(wrt) if simplify and is_gradient else []
+        formulas = [*outline.formulas(), *(equation.forms[0] for equation in closed)]
+        self._define_names(formulas, is_listed=mode != "reverse" or wrt is None)
+        if sentences := glossary.definitions([*outline.formulas(), *formulas]):
+            outline.add(Bullets(sentences))
+        if closed:
+            outline.add("Simplified", *closed)
         if lr is not None:
             self._update(wrt, index, learning_rate(record, lr))
+
+        self._blocks = [self._finished(block, shapes) for block in outline.blocks]
+        self.steps = [self._finished(equation, shapes) for equation in outline.equations]
 
     def __str__(self) -> str:
         return for_terminal(layout.as_text(self._blocks, self._digits))
@@ -144,85 +164,44 @@ class Explanation:
             draft.write_text(formats[path.suffix.lower()](), encoding="utf-8")
         return path
 
-    def _one_gradient(self, wrt: Variable) -> None:
-        between = self._record.between(wrt)
-        if len(between) == 1:
-            self._add(*self._write.of_variable(wrt))
-        elif any(variable.shape for variable in between[:-1]):
-            self._node_by_node(between[1:])
-        elif paths := _few_paths(between):
-            if any(edge.summed for variable in between for edge in variable.incoming):
-                self._node_by_node(between[1:])
-            else:
-                self._add(self._write.over_paths(wrt, paths))
+    def _derive(self, wrt: Variable | None, index: entries.Index, mode: Mode) -> None:
+        outline, write = self._outline, self._write
+        if mode == "forward":
+            Forward(outline, write).passes(wrt, index)
+        elif mode == "both":
+            Forward(outline, write).beside_reverse(wrt, index)
+        elif wrt is None:
+            Reverse(outline, write).whole_pass()
+        elif self._record.root.value.size > 1:
+            Jacobians(outline, write).whole(wrt)
+        elif index:
+            Reverse(outline, write).one_entry(wrt, index)
         else:
-            count = self._record.count_paths(wrt)
-            how_many = "More than a billion" if count > 10**9 else f"{count:,}"
-            lead = "One long path leads" if count == 1 else f"{how_many} paths lead"
-            self._add(
-                f"{lead} from {self._record.root.name} to {wrt.name}. "
-                "So we go node by node, and use each gradient for the next."
-            )
-            self._node_by_node(between[1:])
+            Reverse(outline, write).one_gradient(wrt)
 
-    def _one_entry(self, wrt: Variable, index: entries.Index) -> None:
-        trail = entries.Trail(self._write, wrt, index, self._limit)
-        self._node_by_node([v for v in self._record.variables[-2::-1] if v in trail.whole])
-        if not trail.is_complete:
-            self._add("Only some of the entries on the way are worked out. The rest go alike.")
-        self._add(*trail.steps)
-
-    def _node_by_node(self, variables: Sequence[Variable]) -> None:
-        first, skipped, last = self._split(variables)
-        self._add(*(step for variable in first for step in self._write.of_variable(variable)))
-        if skipped:
-            self._add(_gap(skipped, "steps"))
-            self._note_kinks([edge for variable in skipped for edge in variable.incoming])
-        self._add(*(step for variable in last for step in self._write.of_variable(variable)))
-
-    def _whole_pass(self) -> None:
+    def _closed_forms(self, wrt: Variable | None) -> list[Equation]:
         record = self._record
-        self._add("Forward pass")
-        self._table(_FORWARD, record.variables, self._forward_row)
-        self._add(f"Backward pass, from {record.gradient_name(record.root)} = 1")
-        reached = [variable for variable in record.variables[::-1] if variable.incoming]
-        first, skipped, last = self._split(record.edges)
-        has_tensors = any(v.value.ndim for v in (record.root, *reached))
-        if not reached or has_tensors or any(edge.summed for edge in (*first, *last)):
-            self._node_by_node(reached or [record.root])
-            return
-        header = "step", "local derivative", "upstream × local", "running total"
-        self._table(header, record.edges, self._backward_row)
-        self._add(*notes_on([*first, *last]))
-        self._note_kinks(skipped)
-        self._add("Gradients")
-        self._list(
-            self._leaves(), lambda v: Equation(record.gradient_name(v), (), v.grad), "gradients"
-        )
+        wanted = [wrt] if wrt else leaves_of(record.variables)[:_CLOSED_FORMS]
+        on_the_way = record.between(wrt) if wrt else record.variables[::-1]
+        return ClosedForms(self._write).of(wanted, on_the_way) if wanted else []
 
-    def _forward_row(self, variable: Variable) -> list[Formula | str]:
-        kind = "input" if variable.node.requires_grad else "constant"
-        return [variable.symbol, variable.formula or kind, self._write.number(variable.value)]
+    def _define_names(self, formulas: list[Formula], is_listed: bool) -> None:
+        """Say what each name stands for that the user did not choose.
 
-    def _backward_row(self, edge: Edge) -> list[Formula | str]:
-        number, name = self._write.number, self._record.gradient_name(edge.source)
-        local = edge.local or edge.rule
-        digits = self._digits
-        product = combine("chain", number(edge.upstream), number(edge.multiplier))
-        product = with_numbers(product, edge.contribution, digits)
-        before, total = [], [number(edge.total)]
-        if edge.source.incoming[0] is not edge:
-            before = [number(edge.previous)]
-            added = combine("+", *before, number(edge.contribution))
-            total.insert(0, with_numbers(added, edge.total, digits))
-        whole = with_numbers(combine("+", *before, product), edge.total, digits)
-        self.steps.append(Equation(name, (whole,), edge.total, notes_on([edge])))
-        return [
-            str(edge.result.step),
-            _equation(combine("noted", edge.name, word(edge.which)), local),
-            _equation(product, number(edge.contribution)),
-            _equation(name, *total),
-        ]
+        With ``is_listed``, a table already has all the variables, and only plain arrays are left.
+        """
+        needed = [] if is_listed else _undefined(self._record.variables, _names_in(formulas))
+        first, _, last = self._outline.split(needed)
+        used = _names_in([*formulas, *(v.formula for v in (*first, *last) if v.formula)])
+        arrays = [array for array in self._record.names.arrays if array.name in used]
+        if needed or arrays:
+            self._outline.add("where")
+            self._outline.add_table(VARIABLES, [*needed, *arrays], self._definition)
+
+    def _definition(self, named: Variable | Formula) -> Row:
+        if isinstance(named, Formula):
+            return [named, "plain array", self._write.cell(named.value)]
+        return self._write.forward_row(named)
 
     def _update(self, wrt: Variable | None, index: entries.Index, rate: Formula) -> None:
         def update(variable: Variable) -> Equation:
@@ -230,90 +209,66 @@ class Explanation:
             weight, gradient = (entries.indexed(f, index) for f in pair)
             return self._write.update(weight, gradient, rate)
 
-        if wrt is None or len(self._blocks) > 1:
-            self._add("Update")
-        self._list([wrt] if wrt else self._leaves(), update, "updates")
+        if wrt is None or len(self._outline.blocks) > 1:
+            self._outline.add("Update")
+        leaves = [wrt] if wrt else leaves_of(self._record.variables)
+        self._outline.add_list(leaves, update, "updates")
 
-    def _define_new_names(self, variables: list[Variable]) -> None:
-        """Say what each name stands for that the user did not choose."""
-        used = {
-            part.name
-            for step in self.steps
-            for form in (step.name, *step.forms)
-            for part in form.walk(into_symbols=True)
-            if part.kind == "name"
-        }
-        rows = [self._forward_row(v) for v in variables if v.name in used and v.generated]
-        for array in self._record.names.arrays:  # the definitions above may have added some
-            if not variables or array.name in used or any(array in _symbols(r[1]) for r in rows):
-                rows.append([array, "plain array", self._write.number(array.value)])
-        if rows:
-            self._add("where")
-            self._table(_FORWARD, rows, list)
-
-    def _note_kinks(self, skipped: Sequence[Edge]) -> None:
-        kinked = self._record.kinked if skipped else set()
-        edges = [edge for edge in skipped if edge.result in kinked]
-        self._add(*notes_on(edges[:3]))
-        if len(edges) > 3:
-            self._add(f"{len(edges) - 3:,} more of the edges not shown pass by a kink or a tie.")
-
-    def _leaves(self) -> list[Variable]:
-        return [v for v in self._record.variables if v.is_leaf and v.grad is not None]
-
-    def _add(self, *blocks: Block) -> None:
-        self._blocks += blocks
-        self.steps += [block for block in blocks if isinstance(block, Equation)]
-
-    def _split(self, items: Sequence[T]) -> tuple[Sequence[T], Sequence[T], Sequence[T]]:
-        """The start, the middle that is left out, and the end."""
-        if len(items) <= self._limit:
-            return items, (), ()
-        start, end = int(self._limit) // 2, len(items) - (int(self._limit) + 1) // 2
-        return items[:start], items[start:end], items[end:]
-
-    def _list(self, items: Sequence[T], write: Callable[[T], Equation], what: str) -> None:
-        first, skipped, last = self._split(items)
-        self._add(*map(write, first), *[_gap(skipped, what)] * bool(skipped), *map(write, last))
-
-    def _table(
-        self, header: Sequence[str], items: Sequence[T], row: Callable[[T], list[Formula | str]]
-    ) -> None:
-        first, skipped, last = self._split(items)
-        gap: list[Formula | str] = ["…", _gap(skipped, "rows"), *[""] * (len(header) - 2)]
-        self._add(Table(header, [*map(row, first), *[gap] * bool(skipped), *map(row, last)]))
+    def _finished(self, block: Any, shapes: bool) -> Any:
+        if not isinstance(block, Equation):
+            return block
+        root, name = self._record.root, block.name
+        if root.derivative and name.kind == "∂" and name.parts[0] == root.symbol != root.derivative:
+            # The user has a name for ∂y/∂x, but its derivative still reads best as ∂²y/∂x².
+            second = derivative(root.derivative, name.parts[1], name.value)
+            block = replace(block, name=second, forms=(name, *block.forms))
+        return block if shapes else replace(block, shapes=None, shows_shape=False)
 
 
-def _gap(skipped: Sequence[Any], what: str) -> str:
-    return f"… {len(skipped):,} more {what} (limit=None shows all) …"
+def _names_in(formulas: list[Formula]) -> set[str]:
+    parts = (part for formula in formulas for part in formula.walk(into_symbols=True))
+    return {part.text for part in parts if part.kind in ("name", "∂")}
 
 
-def _symbols(cell: Formula | str) -> list[Formula]:
-    return [] if isinstance(cell, str) else cell.symbols()
+def _undefined(variables: list[Variable], used: set[str]) -> list[Variable]:
+    """The variables whose names we made up or numbered, oldest first."""
+    found = []
+    for variable in reversed(variables):  # a definition may bring in older names
+        is_ours = variable.generated or re.search("[₀-₉]$", variable.name)
+        if is_ours and variable.name in used:
+            found.append(variable)
+            used.update(source.name for source in variable.inputs)
+    return found[::-1]
 
 
-def _equation(*sides: Formula) -> Formula:
-    return Formula("equation", sides)
-
-
-def _few_paths(between: list[Variable]) -> list[list[Link]] | None:
-    """The paths from the first variable to the last, if they fit into one equation."""
-    paths: dict[Variable, list[list[Link]]] = {between[0]: [[]]}
-    for variable in between[1:]:
-        links = links_into(variable.incoming)
-        found = [[*path, link] for link in links for path in paths[link[0].result]]
-        if len(found) > _PATHS or max(map(len, found)) > _FACTORS:
-            return None
-        paths[variable] = found
-    return paths[between[-1]]
-
-
-def _check(wrt: Variable | None, lr: Any, entry: Any, digits: Any, limit: Any) -> None:
-    if lr is not None and wrt is not None and not wrt.is_leaf:
-        raise ValueError(f"lr updates a weight, but {wrt.name} is computed from other Values")
-    if entry is not None and wrt is None:
-        raise ValueError("entry picks one entry of wrt, so it needs a wrt")
+def _check_options(mode: Any, digits: Any, limit: Any) -> None:
+    if mode not in get_args(Mode):
+        raise ValueError(f'mode is "reverse", "forward" or "both", not {mode!r}')
     if not isinstance(digits, numbers.Integral) or not 1 <= int(digits) <= 17:
         raise ValueError(f"digits is a whole number from 1 to 17, not {digits!r}")
     if limit is not None and not (isinstance(limit, numbers.Integral) and int(limit) > 0):
         raise ValueError(f"limit is a whole number above 0, or None, not {limit!r}")
+
+
+def _check_request(root: Variable, wrt: Variable | None, mode: Mode, lr: Any, entry: Any) -> None:
+    if lr is not None and wrt is not None and not wrt.is_leaf:
+        raise ValueError(f"lr updates a weight, but {wrt.name} is computed from other Values")
+    if entry is not None and wrt is None:
+        raise ValueError("entry picks one entry of wrt, so it needs a wrt")
+    if root.value.size == 1 or wrt is None:
+        return
+    is_a_tensor = f"but {root.name} has shape {root.shape}: take its .sum(), or one of its entries"
+    if lr is not None:
+        raise ValueError(f"lr lowers a scalar, {is_a_tensor}")
+    if mode == "both":
+        raise ValueError(
+            f'mode="both" compares two ways to the gradient of a scalar, {is_a_tensor}'
+        )
+    if mode == "reverse" and entry is not None:
+        raise ValueError(f'for one column of the Jacobian of {root.name}, pass mode="forward"')
+    if mode == "reverse" and max(root.value.size, wrt.value.size) > SIDE:
+        raise ValueError(
+            f"a Jacobian is written out up to {SIDE} × {SIDE}, but that of {root.name} by "
+            f"{wrt.name} is {root.value.size:,} × {wrt.value.size:,}: explain {root.name}.sum() "
+            "or one entry, or get the numbers from mg.jacobian"
+        )

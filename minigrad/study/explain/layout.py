@@ -3,73 +3,102 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from minigrad.study.explain.steps import Equation, shape_word
-from minigrad.study.maths import text
-from minigrad.study.maths.formula import Formula, literal
+from minigrad.study.explain.breaking import latex_lines, latex_width, text_lines
+from minigrad.study.explain.equation import Block, Bullets, Equation, Table, shape_word
+from minigrad.study.maths import latex, text
+from minigrad.study.maths.formula import Formula, literal, matrix
 from minigrad.study.maths.terminal import columns
 
-_WIDTH = 100  # characters in a line, beyond which an equation is broken
+__all__ = ["Block", "Table", "as_text", "as_markdown", "as_latex", "latex_document"]
+
+_TEXT_WIDTH = 100  # characters in a line, beyond which an equation is broken
+_LATEX_WIDTH = 56  # digits that fit across a slide, which is narrower than a page or a notebook
+_GRID = 16  # the most entries of a value that are shown
 _ROWS = 12  # in one LaTeX table, which cannot break across pages
-# Sets the box that holds a table, shrunk if its last columns would fall off the page.
+# Sets a box that holds a table or a wide matrix, shrunk if it would run off the page.
 _FITTED = r"\centering\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
 
 
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[Formula | str]]
+class _Setting(NamedTuple):
+    """How one format writes a formula, measures it and breaks it."""
+
+    write: Callable[[Formula], str]
+    width: Callable[[str], float]
+    broken: Callable[[str, float], list[str]]
+    relations: dict[str, str]
+    indent: str
 
 
-Block = str | Equation | Table
+def _in_text(f: Formula) -> str:
+    """A matrix that is too large for one line gets a line for each row, in columns."""
+    if f.kind != "matrix" or f.value.size <= max(text.TINY, f.shape[-1]):
+        return f.text
+    rows = [[text.number(x, f.digits) for x in row] for row in f.value.reshape(-1, f.shape[-1])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "[[" + "],\n    [".join(", ".join(map(str.rjust, row, widths)) for row in rows) + "]]"
 
-#: Part of an equation: the sign in front, and a formula.
-_Piece = tuple[str, Formula]
+
+_TEXT = _Setting(_in_text, columns, text_lines, {"=": "=", "←": "←"}, "  ")
+_LATEX = _Setting(lambda f: f.latex, latex_width, latex_lines, {"=": "=", "←": r"\gets"}, r"\quad ")
 
 
-def _lines(step: Equation, digits: int) -> list[list[_Piece]]:
-    """The right-hand side of an equation, line by line. A form that adds nothing is left out."""
-    forms = list(step.forms)
-    has_value = not np.ndim(step.value) or text.is_tiny(step.value)
-    forms += [literal(step.value, step.digits or digits)] * has_value
-    distinct = {form.text.replace(" ", ""): form for form in forms if form.text != step.name.text}
-    pieces = [("=" if i else step.relation, form) for i, form in enumerate(distinct.values())]
-    room = _WIDTH - len(step.name.text)
-    if not (step.stacked and len(pieces) > 3) and _length(pieces) <= room:
-        return [pieces]
-    lines: list[list[_Piece]] = []
-    for i, (sign, form) in enumerate(pieces):
-        if has_value and 0 < i == len(pieces) - 1 and _length([*lines[-1], pieces[i]]) <= room:
-            lines[-1].append((sign, form))
-        elif form.kind == "+" and len(form.text) > room:
-            lines.append([(sign, form.parts[0])])
-            for term in form.parts[1:]:
-                if _length([*lines[-1], ("+", term)]) > room:
-                    lines.append([])
-                lines[-1].append(("+", Formula("chain", (term,))))  # in brackets if need be
+def _is_shown(value: object) -> bool:
+    return not np.ndim(value) or text.is_grid(value, _GRID)
+
+
+def _sides(equation: Equation, digits: int) -> list[Formula]:
+    """The forms of an equation, and its value. A form that adds nothing is left out."""
+    forms = list(equation.forms)
+    if equation.shows_value and _is_shown(equation.value):
+        write = matrix if np.ndim(equation.value) else literal
+        forms.append(write(equation.value, equation.digits or digits))
+    distinct = {form.text.replace(" ", ""): form for form in forms}
+    return [form for form in distinct.values() if form.text != equation.name.text]
+
+
+def _lines(equation: Equation, digits: int, setting: _Setting, room: float) -> list[str]:
+    """The right-hand side of an equation, line by line."""
+    sides = _sides(equation, digits)
+    relations = [setting.relations[equation.relation], *["="] * len(sides)]
+    pieces = [f"{sign} {setting.write(f)}" for sign, f in zip(relations, sides, strict=False)]
+
+    def fits(*pieces: str) -> bool:
+        line = " ".join(pieces)
+        return setting.width(line) <= room and "\n    [" not in line
+
+    if not pieces or (fits(*pieces) and not (equation.stacked and len(pieces) > 3)):
+        return [" ".join(pieces)]
+    lines: list[str] = []
+    for side, piece in zip(sides, pieces, strict=True):
+        is_value = side is sides[-1] and side.kind in ("number", "array", "matrix")
+        if is_value and lines and fits(lines[-1], piece):
+            lines[-1] += f" {piece}"
+        elif side.kind == "matrix":
+            lines += piece.replace("\n ", "\n").split("\n")
         else:
-            lines.append([(sign, form)])
+            first, *rest = setting.broken(piece, room - 2)
+            lines += [first, *(setting.indent + line for line in rest)]
     return lines
 
 
-def _length(pieces: list[_Piece]) -> int:
-    return sum(len(form.text) + 3 for _, form in pieces)
-
-
-def _remarks(step: Equation, digits: int) -> list[str]:
+def _remarks(equation: Equation, digits: int) -> list[str]:
     """What stands under an equation: the shapes of its tensors, and its notes."""
-    shape = np.shape(step.value)
+    shape = np.shape(equation.value)
+    is_hidden = equation.shows_value and not _is_shown(equation.value)
     facts = []
-    if step.shapes and len(step.shapes.text) < _WIDTH:
-        facts.append(f"shapes: {step.shapes} → {shape_word(shape)}")
-    elif shape and not text.is_tiny(step.value):
+    if equation.shapes and len(equation.shapes.text) < _TEXT_WIDTH - 30:
+        facts.append(f"shapes: {equation.shapes} → {shape_word(shape)}")
+    elif is_hidden and equation.shows_shape:
         facts.append(f"shape: {shape_word(shape)}")
-    if shape and not text.is_tiny(step.value):
-        facts.append(f"norm {text.number(text.norm(step.value), digits)}")
-    return [", ".join(facts)] * bool(facts) + list(step.notes)
+    if is_hidden:
+        facts.append(f"norm {text.number(text.norm(equation.value), digits)}")
+    return [", ".join(facts), *equation.notes] if facts else list(equation.notes)
 
 
 def as_text(blocks: Sequence[Block], digits: int) -> str:
@@ -77,6 +106,9 @@ def as_text(blocks: Sequence[Block], digits: int) -> str:
     for block in blocks:
         if isinstance(block, Equation):
             piece = _text_equation(block, digits)
+        elif isinstance(block, Bullets):
+            wrapper = textwrap.TextWrapper(_TEXT_WIDTH, "- ", "  ")
+            piece = "\n".join(map(wrapper.fill, block.sentences))
         else:
             piece = block if isinstance(block, str) else _text_table(block)
         is_short = isinstance(block, Equation) and "\n" not in piece
@@ -85,15 +117,12 @@ def as_text(blocks: Sequence[Block], digits: int) -> str:
     return shown[2:]
 
 
-def _text_equation(step: Equation, digits: int) -> str:
-    margin = " " * columns(step.name.text.rsplit("\n")[-1])
-    lines = [
-        "  " * (line[0][0] == "+") + "".join(f" {sign} {form}" for sign, form in line)
-        for line in _lines(step, digits)
-        if line
-    ]
-    lines += [f"   {remark}" for remark in _remarks(step, digits)]
-    return step.name.text + f"\n{margin}".join(lines)
+def _text_equation(equation: Equation, digits: int) -> str:
+    name = equation.name.text
+    margin = " " * columns(name.rsplit("\n")[-1])
+    lines = _lines(equation, digits, _TEXT, max(_TEXT_WIDTH - len(margin) - 1, _TEXT_WIDTH / 2))
+    lines += [f"  {remark}" for remark in _remarks(equation, digits)]
+    return (f"{name} " + f"\n{margin} ".join(lines)).rstrip()
 
 
 def _text_table(table: Table) -> str:
@@ -107,14 +136,16 @@ def _text_table(table: Table) -> str:
     return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
-def _aligned(step: Equation, digits: int) -> str:
-    signs = {"=": "=", "←": r"\leftarrow", "+": "+"}
-    lines = [
-        r"\quad " * (line[0][0] == "+") + " ".join(f"{signs[s]} {form.latex}" for s, form in line)
-        for line in _lines(step, digits)
-        if line
-    ]
-    return f"{step.name.latex} &" + " \\\\\n&".join(lines)
+def _aligned(equation: Equation, digits: int) -> tuple[str, bool]:
+    """The lines of an equation in LaTeX, and whether they are sure to fit."""
+    name = equation.name.latex
+    if latex_width(name) > _LATEX_WIDTH / 3:  # a long name gets a line of its own
+        lines = [name, *_lines(equation, digits, _LATEX, _LATEX_WIDTH)]
+        name = ""
+    else:
+        lines = _lines(equation, digits, _LATEX, _LATEX_WIDTH - latex_width(name))
+    fits = latex_width(name) + max(map(latex_width, lines)) <= _LATEX_WIDTH
+    return f"{name} &".lstrip() + " \\\\\n&".join(lines), fits
 
 
 def as_markdown(blocks: Sequence[Block], digits: int) -> str:
@@ -123,10 +154,11 @@ def as_markdown(blocks: Sequence[Block], digits: int) -> str:
         if isinstance(block, str):
             pieces.append(text.markdown_text(block))
         elif isinstance(block, Equation):
-            pieces.append(
-                f"$$\n\\begin{{aligned}}\n{_aligned(block, digits)}\n\\end{{aligned}}\n$$"
-            )
+            lines = latex.for_markdown(_aligned(block, digits)[0])
+            pieces.append(f"$$\n\\begin{{aligned}}\n{lines}\n\\end{{aligned}}\n$$")
             pieces += map(text.markdown_text, _remarks(block, digits))
+        elif isinstance(block, Bullets):
+            pieces.append("\n".join(f"- {text.markdown_text(line)}" for line in block.sentences))
         else:
             rows = [block.header, ["---"] * len(block.header), *block.rows]
             pieces.append("\n".join(f"| {' | '.join(map(_markdown_cell, r))} |" for r in rows))
@@ -134,26 +166,43 @@ def as_markdown(blocks: Sequence[Block], digits: int) -> str:
 
 
 def _markdown_cell(cell: Formula | str) -> str:
-    return text.markdown_text(cell) if isinstance(cell, str) else f"${cell.latex}$"
+    if isinstance(cell, str):
+        return text.markdown_text(cell)
+    return f"${latex.for_markdown(cell.latex)}$"
 
 
 def as_latex(blocks: Sequence[Block], digits: int) -> str:
     pieces = []
     for block in blocks:
         if isinstance(block, str):
-            pieces.append(rf"\par\medskip\noindent {_latex_cell(block)}")
+            pieces.append(rf"\par\medskip{{\raggedright {_latex_cell(block)}\par}}")
         elif isinstance(block, Equation):
-            pieces.append(f"\\begin{{align*}}\n{_aligned(block, digits)}\n\\end{{align*}}")
+            pieces.append(_latex_equation(block, digits))
             pieces += [
                 rf"{{\small\centering {_latex_cell(remark)}\par}}"
                 for remark in _remarks(block, digits)
             ]
+        elif isinstance(block, Bullets):
+            items = (rf"\item {_latex_cell(line)}" for line in block.sentences)
+            pieces += [r"\begin{itemize}\small\raggedright", *items, r"\end{itemize}"]
         else:
             starts = range(0, len(block.rows), _ROWS)
             pieces.append(r"\par\nopagebreak")  # from its heading, but not between its parts
             pieces += [_latex_table(block.header, block.rows[i : i + _ROWS]) for i in starts]
     body = "\n".join(pieces) + "\n"
+    if any(
+        row.count("&") >= 10 for row in body.split("\\\\")
+    ):  # amsmath stops at matrices of ten columns
+        body = "\\setcounter{MaxMatrixCols}{20}\n" + body
     return "".join(map(_stand_in, sorted(set(re.findall(r"[^\x00-\x7f]", body))))) + body
+
+
+def _latex_equation(equation: Equation, digits: int) -> str:
+    lines, fits = _aligned(equation, digits)
+    if fits:
+        return f"\\begin{{align*}}\n{lines}\n\\end{{align*}}"
+    box = f"\\sbox0{{$\\begin{{aligned}}\n{lines}\n\\end{{aligned}}$}}"
+    return rf"\par\medskip{{{box}{_FITTED}\par}}\medskip"
 
 
 def _stand_in(sign: str) -> str:
@@ -174,7 +223,7 @@ def _latex_cell(cell: Formula | str) -> str:
         return rf"$\displaystyle {cell.latex}$"
     words = cell.split(" ")  # one by one, so that a line can break between them
     plain = re.compile("[A-Za-z0-9.,:]*").fullmatch
-    return " ".join(word if plain(word) else f"${text.latex_text(word)}$" for word in words)
+    return " ".join(word if plain(word) else f"${latex.upright(word)}$" for word in words)
 
 
 def latex_document(body: str) -> str:

@@ -5,49 +5,30 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
 
+from minigrad.study.explain.equation import Equation, Row, shape_word, shapes_in
+from minigrad.study.explain.stages import LONG, Stages
 from minigrad.study.maths import text
 from minigrad.study.maths.digits import is_false, update, with_numbers
-from minigrad.study.maths.formula import Formula, combine, literal, symbol, word
-from minigrad.study.maths.rules import repeated
-from minigrad.study.record.names import Names
+from minigrad.study.maths.formula import (
+    WRITTEN_OUT,
+    Formula,
+    combine,
+    literal,
+    matrix,
+    symbol,
+    word,
+)
+from minigrad.study.maths.tensors import repeated
+from minigrad.study.record.paths import Link, links_into
 from minigrad.study.record.record import Edge, Record, Variable
 
-TERMS = 8  # the most that one sum spells out
-_LONG = 80  # characters in a term, beyond which it is worked out in stages
+TERMS = 9  # the most that one sum spells out
 T = TypeVar("T")
-
-#: All the edges from one variable to another. Their local derivatives add up.
-Link = list[Edge]
-
-
-@dataclass(frozen=True)
-class Equation:
-    """One equation of an explanation: ``name = forms[0] = forms[1] = ... = value``.
-
-    For tensors, ``shapes`` is the formula with shapes in place of names.
-    """
-
-    name: Formula
-    forms: tuple[Formula, ...]
-    value: Any
-    notes: tuple[str, ...] = ()
-    shapes: Formula | None = None
-    relation: str = "="  # or "←", in an update
-    stacked: bool = False  # each form on a line of its own, however short
-    digits: int | None = None  # of the value, if it needs more than the other numbers
-
-
-def links_into(edges: Sequence[Edge]) -> list[Link]:
-    links: dict[Variable, Link] = {}
-    for edge in edges:
-        links.setdefault(edge.result, []).append(edge)
-    return list(links.values())
 
 
 def shortened(terms: Sequence[T]) -> list[T | int]:
@@ -57,6 +38,11 @@ def shortened(terms: Sequence[T]) -> list[T | int]:
 
 def omitted(count: int) -> Formula:
     return word(f"… {count:,} more …")
+
+
+def short_sum(terms: Sequence[Formula]) -> Formula:
+    shown = [omitted(term) if isinstance(term, int) else term for term in shortened(terms)]
+    return combine("+", *shown) if shown else literal(0)
 
 
 def notes_on(edges: Sequence[Edge]) -> tuple[str, ...]:
@@ -74,10 +60,6 @@ def notes_on(edges: Sequence[Edge]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(notes))
 
 
-def shape_word(shape: tuple[int, ...]) -> str:
-    return f"[{'×'.join(map(str, shape))}]" if shape else "a scalar"
-
-
 def learning_rate(record: Record, lr: Any) -> Formula:
     """The symbol for a learning rate that a user gave."""
     if not (isinstance(lr, Real) and 0 <= float(lr) < math.inf):
@@ -92,96 +74,73 @@ class Equations:
         self.record = record
         self.digits = digits
         self._deltas: dict[Variable, Formula | None] = {}
+        self._stages = Stages(record.names)
 
     def over_paths(self, variable: Variable, paths: list[list[Link]]) -> Equation:
         """Multiply along each path, and add across paths."""
+        notes = notes_on([edge for path in paths for link in path for edge in link])
+        paths = [[link for link in path if not self._is_summing(link, variable)] for path in paths]
         names, formulas, numbers = (
             combine("+", *(combine("chain", *map(part, path)) for path in paths))
-            for part in (self.local_name, _local, self.multiplier)
+            for part in (self._local_name, local_of, self._multiplier)
         )
         forms = [names, formulas, numbers]
         if len(paths) == 1 and len(paths[0]) == 1 and not variable.shape:
             forms.insert(2, self.substituted(formulas))
-        with np.errstate(all="ignore"):
-            products = [_product(path) for path in paths]
-            if len(paths) > 1 and not variable.shape and np.isfinite(products).all():
-                forms.append(combine("+", *map(self.number, products)))
-        forms = self.precise(forms, variable.grad)
-        notes = notes_on([edge for path in paths for link in path for edge in link])
+        products = [_product(path) for path in paths]
+        if len(paths) > 1 and not variable.shape and np.isfinite(products).all():
+            forms.append(combine("+", *map(self.number, products)))
         name = self.record.gradient_name(variable)
-        return Equation(name, tuple(forms), variable.grad, notes, stacked=True)
+        return Equation(
+            name, self.precise(forms, variable.grad), variable.grad, notes, stacked=True
+        )
 
     def of_variable(self, variable: Variable) -> list[Equation]:
-        """A variable's gradient from those of the variables that use it, in the last step."""
+        """A variable's gradient from those of the variables that use it, in the last equation."""
         name, delta = self.record.gradient_name(variable), self.delta(variable)
         links = shortened(links_into(variable.incoming))
         edges = [edge for link in links if not isinstance(link, int) for edge in link]
         if not links:
             return [Equation(name, (), variable.grad)]
         if not variable.shape and not any(edge.result.shape or edge.summed for edge in edges):
-            forms = self.precise(self.scalar_forms(links), variable.grad)
-            return [Equation(name, tuple(forms), variable.grad, notes_on(edges))]
-        whole = self.matrix_form(links)
-        stages = _Stages(whole, edges, self.record.names)
-        forms = [stages.rest]
-        if delta and len(edges) == 1 and not stages.steps:
-            closed = self.delta_rule(edges[0])
-            forms += [closed] if closed and len(closed.text) <= _LONG else []
-        forms = [name, *forms] if delta else forms
-        last = Equation(
-            delta or name, tuple(forms), variable.grad, notes_on(edges), _shapes(forms[-1])
+            forms = self.precise(self._scalar_forms(links), variable.grad)
+            return [Equation(name, forms, variable.grad, notes_on(edges))]
+        broadcast = {before for edge in edges for before, _ in edge.summed}
+        stages, rest = self._stages.split(self.rule_for(variable), broadcast)
+        forms = (rest,)
+        if delta:
+            forms = (name, rest, *([] if stages else self._delta_rule(edges)))
+        last = Equation(delta or name, forms, variable.grad, notes_on(edges), shapes_in(forms[-1]))
+        return [*stages, last]
+
+    def rule_for(self, variable: Variable) -> Formula:
+        """The sum of the rules that bring a variable its gradient."""
+        edges = shortened(variable.incoming)
+        terms = (
+            omitted(e) if isinstance(e, int) else e.applied_to(self.upstream(e.result))
+            for e in edges
         )
-        return [*stages.steps, last]
-
-    def scalar_forms(self, links: list[Link | int]) -> tuple[Formula, ...]:
-        terms = [(omitted(x),) * 4 if isinstance(x, int) else self.term(x) for x in links]
-        forms = [combine("+", *column) for column in zip(*terms, strict=True)]
-        return tuple(forms if len(links) > 1 else forms[:3])
-
-    def term(self, link: Link) -> tuple[Formula, ...]:
-        """Upstream times local derivative: in names, with its formula, in numbers, worked out."""
-        result = link[0].result
-        factors = [self.local_name(link), _local(link), self.multiplier(link)]
-        if result is not self.record.root:
-            name = self.record.gradient_name(result)
-            upstream = zip((name, name, self.number(result.grad)), factors, strict=True)
-            factors = [combine("chain", *pair) for pair in upstream]
-        return (*factors, self.number(sum(edge.contribution for edge in link)))
-
-    def matrix_form(self, links: list[Link | int]) -> Formula:
-        terms = []
-        for link in links:
-            if isinstance(link, int):
-                terms.append(omitted(link))
-            else:
-                terms += [e.applied_to(self.upstream(e.result)) for e in link]
-        return combine("+", *(omitted(t) if isinstance(t, int) else t for t in shortened(terms)))
-
-    def delta_rule(self, edge: Edge) -> Formula | None:
-        """A layer's δ straight from the next layer's, with the activation's gradient put in."""
-        after = edge.result
-        if not edge.is_elementwise or len(after.incoming) != 1 or self.delta(after):
-            return None
-        return edge.applied_to(self.matrix_form([after.incoming]))
+        return combine("+", *terms)
 
     def upstream(self, variable: Variable) -> Formula:
         """How a variable's gradient is written where it is used."""
-        if variable is self.record.root and variable.grad.size == 1:
+        is_start = variable is self.record.root and variable.grad.size == 1
+        if is_start or self.is_term_of_root(variable):
             return repeated(literal(variable.grad.item()), variable.shape)
         return self.delta(variable) or self.record.gradient_name(variable)
+
+    def is_term_of_root(self, variable: Variable) -> bool:
+        """True of an unnamed term of the root's sum, whose gradient of 1 goes without saying."""
+        edges = variable.incoming
+        is_alone = len(edges) == 1 and edges[0].result is self.record.root
+        return is_alone and self.record.root.value.size == 1 and self._is_summing(edges, None)
 
     def delta(self, variable: Variable) -> Formula | None:
         """The gradient at a layer's weighted input is called δ, as in the textbooks."""
         if variable not in self._deltas:
-            self._deltas[variable] = None
-            if variable.shape and variable.formula and _is_weighted_sum(variable.formula):
-                taken = {f.name for f in self._deltas.values() if f}
-                name = re.sub(r"^[^\W\d]+(?=[0-9]+$)", "δ", variable.name)
-                is_free = name not in taken and name not in self.record.names.taken
-                # mlp1 is not layer 1.
-                if not is_free or (variable.generated and not variable.name.startswith("linear")):
-                    name = f"δ_{variable.name}"
-                self._deltas[variable] = symbol(name, variable.grad)
+            is_weighted = variable.shape and variable.formula and _is_weighted_sum(variable.formula)
+            name = self._delta_name(variable) if is_weighted else None
+            self._deltas[variable] = symbol(name, variable.grad) if name else None
         return self._deltas[variable]
 
     def update(self, weight: Formula, gradient: Formula, rate: Formula) -> Equation:
@@ -190,23 +149,15 @@ class Equations:
         forms = (rule, numbers) if _is_small(weight.value) else (rule,)
         return Equation(weight, forms, new.value, relation="←", digits=new.digits)
 
-    def local_name(self, link: Link) -> Formula:
-        """∂result/∂source, marked where it would look like the whole gradient but is one part."""
-        edge = link[0]
-        is_part = edge.result is self.record.root and len(link) < len(edge.source.incoming)
-        is_part = is_part or "direct" in edge.which
-        return combine("direct", edge.name) if is_part else edge.name
-
-    def multiplier(self, link: Link) -> Formula:
-        return combine("+", *(self.factor(edge) for edge in link))
-
-    def factor(self, edge: Edge) -> Formula:
-        return self.number(edge.multiplier) if _is_small(edge.multiplier) else _local([edge])
+    def forward_row(self, variable: Variable) -> Row:
+        """A variable, its formula and its value."""
+        kind = "input" if variable.node.requires_grad else "constant"
+        return [variable.symbol, variable.formula or kind, self.cell(variable.value)]
 
     def substituted(self, formula: Formula) -> Formula:
         return formula if any(f.shape for f in formula.walk()) else formula.substituted(self.digits)
 
-    def precise(self, forms: Sequence[Formula], result: Any) -> list[Formula]:
+    def precise(self, forms: Sequence[Formula], result: Any) -> tuple[Formula, ...]:
         """The forms, those in numbers with enough digits to give ``result``.
 
         One that no digits can mend is left out, as when float32 arithmetic lost all of a sum.
@@ -218,73 +169,79 @@ class Equations:
                 if is_false(form, result, self.digits) and _is_finite(form):
                     continue
             kept.append(form)
-        return kept
+        return tuple(kept)
 
     def number(self, x: Any) -> Formula:
         return literal(x, self.digits)
 
+    def cell(self, x: Any) -> Formula:
+        """A value for a table, where a grid of 3 × 3 still fits."""
+        return matrix(x, self.digits) if text.is_grid(x, 9) else self.number(x)
 
-class _Stages:
-    """Takes parts out of a formula as ``steps`` of their own, and leaves the ``rest``.
+    def _is_summing(self, link: Link, wrt: Variable | None) -> bool:
+        """True of the factor of 1 from a sum to a term that the user did not name."""
+        term, total = link[0].source, link[0].result
+        if len(link) > 1 or term is wrt or term.is_leaf or term.shape or not term.generated:
+            return False
+        is_sum = total.formula is not None and total.formula.kind == "+"
+        return is_sum and link[0].local == literal(1)
 
-    A sum over a broadcast axis stands alone, and so does each long call in a term that is too long.
-    """
+    def _scalar_forms(self, links: list[Link | int]) -> list[Formula]:
+        terms = [(omitted(x),) * 4 if isinstance(x, int) else self._term(x) for x in links]
+        forms = [combine("+", *column) for column in zip(*terms, strict=True)]
+        return forms if len(links) > 1 else forms[:3]
 
-    def __init__(self, formula: Formula, edges: list[Edge], names: Names) -> None:
-        self.names = names
-        self.broadcast = {before for edge in edges for before, _ in edge.summed}
-        self.symbols: dict[Formula, Formula] = {}
-        self.steps: list[Equation] = []
-        terms = formula.parts if formula.kind == "+" else [formula]
-        self.rest = combine("+", *(self.within(term, len(term.text) > _LONG) for term in terms))
+    def _term(self, link: Link) -> tuple[Formula, ...]:
+        """Upstream times local derivative: in names, with its formula, in numbers, worked out."""
+        result = link[0].result
+        factors = [self._local_name(link), local_of(link), self._multiplier(link)]
+        if result is not self.record.root and not self.is_term_of_root(result):
+            name = self.record.gradient_name(result)
+            upstream = zip((name, name, self.number(result.grad)), factors, strict=True)
+            factors = [combine("chain", *pair) for pair in upstream]
+        return (*factors, self.number(sum(edge.contribution for edge in link)))
 
-    def is_broadcast_sum(self, f: Formula) -> bool:
-        return f.kind == "call" and f.name == "sum" and f.parts[0].shape in self.broadcast
+    def _delta_rule(self, edges: list[Edge]) -> list[Formula]:
+        """A layer's δ straight from the next layer's, with the activation's gradient put in."""
+        after = edges[0].result
+        if len(edges) > 1 or not edges[0].is_elementwise:
+            return []
+        if len(after.incoming) != 1 or self.delta(after):
+            return []
+        formula = edges[0].applied_to(self.rule_for(after))
+        return [formula] if len(formula.text) <= LONG else []
 
-    def within(self, f: Formula, is_long: bool) -> Formula:
-        if f.is_symbol:
-            return f
-        parts = [self.part(part, is_long) for part in f.parts]
-        if self.is_broadcast_sum(f):
-            parts[0] = self.named(parts[0], "A gradient for each copy that broadcasting made.")
-        return replace(f, parts=tuple(parts))
+    def _delta_name(self, variable: Variable) -> str:
+        """δ2 for net2, if that name is free, and δ_z for z."""
+        name = re.sub(r"^[^\W\d]+?(?=([0-9]+|[₀-₉]+)$)", "δ", variable.name)
+        taken = {f.name for f in self._deltas.values() if f}
+        is_free = name not in taken and name not in self.record.names.taken
+        is_a_layers_number = not variable.generated or variable.name.startswith("linear")
+        return name if is_free and is_a_layers_number else f"δ_{variable.name}"
 
-    def part(self, f: Formula, is_long: bool) -> Formula:
-        f = self.within(f, is_long)
-        is_long_call = is_long and f.kind == "call" and len(f.text) > _LONG // 3
-        return self.named(f) if is_long_call or self.is_broadcast_sum(f) else f
+    def _local_name(self, link: Link) -> Formula:
+        """∂result/∂source, marked where it would look like the whole derivative but is one part."""
+        return combine("direct", link[0].name) if link[0].is_partial else link[0].name
 
-    def named(self, f: Formula, *notes: str) -> Formula:
-        if f.is_symbol or f.value is None or not f.parts:
-            return f
-        if f not in self.symbols:
-            self.symbols[f] = symbol(self.names.numbered("u"), f.value)
-            self.steps.append(Equation(self.symbols[f], (f,), f.value, notes, _shapes(f)))
-        return self.symbols[f]
-
-
-def _shapes(formula: Formula) -> Formula | None:
-    """A formula with shapes in place of the names of tensors, if it has any."""
-    if not any(f.shape for f in formula.symbols()):
-        return None
-    return formula.rewritten(
-        lambda f: replace(word(shape_word(f.shape)), shape=f.shape) if f.shape else f
-    )
+    def _multiplier(self, link: Link) -> Formula:
+        factors = (
+            self.number(edge.multiplier) if _is_small(edge.multiplier) else local_of([edge])
+            for edge in link
+        )
+        return combine("+", *factors)
 
 
-def _local(link: Link) -> Formula:
+def local_of(link: Link) -> Formula:
     return combine("+", *(edge.local for edge in link if edge.local))
 
 
+@np.errstate(all="ignore")
 def _product(path: list[Link]) -> Any:
-    product = np.float64(1)
-    for link in path:
-        product = product * sum(edge.multiplier for edge in link)
-    return product
+    return math.prod(sum(edge.multiplier for edge in link) for link in path)
 
 
 def _is_finite(f: Formula) -> bool:
-    return all(np.isfinite(p.value).all() for p in f.walk() if p.kind in ("number", "array"))
+    return all(np.isfinite(part.value).all() for part in f.walk() if part.kind in WRITTEN_OUT)
 
 
 def _is_small(x: Any) -> bool:
@@ -295,7 +252,7 @@ def _is_weighted_sum(f: Formula) -> bool:
     """True of x·Wᵀ + b, and of a convolution."""
     if f.kind == "+":
         return any(map(_is_weighted_sum, f.parts))
-    return f.kind == "@" or (f.kind == "call" and f.name.startswith("conv"))
+    return f.kind in ("@", "⋆") or (f.op is not None and f.op.is_product)
 
 
 Steps = Equations

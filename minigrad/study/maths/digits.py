@@ -118,4 +118,4 @@ def _with_precision(f: Formula, precision: dict[str, int]) -> Formula:
         return replace(f, digits=max(f.digits, precision[f.name]))
     if f.is_symbol:
         return f
-    return replace(f, parts=tuple(_with_precision(part, precision) for part in f.parts))
+    return f.with_parts(lambda part: _with_precision(part, precision))

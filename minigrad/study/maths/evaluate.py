@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.ops.op import Op
 from minigrad.study.maths import text
-from minigrad.study.maths.formula import Formula
+from minigrad.study.maths.formula import WRITTEN_OUT, Formula
 
 _UNARY: dict[str, Callable[[Any], Any]] = {
     "neg": np.negative,
+    "keyword": lambda x: x,
     "~": np.logical_not,
-    "T": np.transpose,
+    "T": lambda x: x.mT if np.ndim(x) > 1 else x,
     "[?]": lambda holds: holds * 1.0,
 }
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "chain": np.multiply, "/": np.divide,
-    "**": np.power, "@": np.matmul, "&": np.logical_and, "|": np.logical_or, "<": np.less,
+    "**": np.power, "@": np.matmul, "outer": np.outer,
+    "&": np.logical_and, "|": np.logical_or, "<": np.less,
     "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal,
     "!=": np.not_equal,
 }  # fmt: skip
@@ -28,23 +31,29 @@ class NoValue(Exception):
 
 
 @np.errstate(all="ignore")
-def evaluate(f: Formula) -> Any:
-    """The value of ``f``, with each of its numbers rounded to the digits that it shows."""
-    if f.kind in ("number", "array"):
-        return text.rounded(f.value, f.digits)
+def evaluate(f: Formula, exactly: bool = False) -> Any:
+    """The value of ``f``, with its numbers rounded to the digits that it shows, or ``exactly``."""
+    if f.kind in WRITTEN_OUT:
+        return f.value if exactly else text.rounded(f.value, f.digits)
+    if f.is_symbol:
+        return f.value
+    parts = (evaluate(part, exactly) for part in f.parts)
     if f.kind in _UNARY:
-        return _UNARY[f.kind](evaluate(f.parts[0]))
+        return _UNARY[f.kind](next(parts))
     if f.kind in _BINARY:
-        return functools.reduce(_BINARY[f.kind], map(evaluate, f.parts))
+        return functools.reduce(_BINARY[f.kind], parts)
     if f.op is not None and f.op.elementwise:
-        return f.op(*(_argument(part, i in f.op.operands) for i, part in enumerate(f.parts)))
+        return f.op(*(_argument(f.op, i, x) for i, x in enumerate(parts)))
+    if f.op is not None and f.op.reduces and len(f.op.signature.parameters) == 3:
+        return f.op(np.asarray(next(parts)), f.axes, f.kind == "along")
+    if f.kind == "repeat":
+        return np.broadcast_to(np.expand_dims(next(parts), f.axes), f.shape)
     if f.value is None:
         raise NoValue
     return f.value
 
 
-def _argument(part: Formula, is_operand: bool) -> Any:
+def _argument(op: Op, position: int, x: Any) -> Any:
     """A whole number that is a setting, as in round(x, 2), has to be an int."""
-    value = evaluate(part.parts[0] if part.kind == "keyword" else part)
-    is_whole_setting = not is_operand and part.kind == "number" and value.is_integer()
-    return int(value) if is_whole_setting else value
+    is_whole = isinstance(x, float) and x.is_integer()
+    return int(x) if is_whole and position not in op.operands else x

@@ -1,8 +1,7 @@
-"""A formula is a small tree that keeps the order in which it was written, and prints itself."""
+"""A formula is a small tree that keeps the order in which it was written."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,20 +11,28 @@ import numpy as np
 
 from minigrad.ops.op import OPS, Op
 from minigrad.study.maths import text
+from minigrad.study.maths.printing import LatexPrinter, TextPrinter
 
-# Operators go by their Python spelling. "[?]" is 1 where its part holds, and elsewhere a 0 that
-# silences even an infinite factor.
 CONDITIONS = frozenset(("<", "<=", ">", ">=", "==", "!=", "&", "|", "~"))
 ENTRYWISE = CONDITIONS | {"+", "-", "*", "/", "**", "neg", "[?]"}
+WRITTEN_OUT = frozenset(("number", "array", "matrix"))
+
+Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A piece of maths, as `.text` and as `.latex`.
+    """A piece of maths, as `.text` and as `.latex`. Its ``kind`` is one of these:
 
-    ``kind`` is an operator, or "@", "T", "index", "call", "list", "keyword", "∂" (of two names),
-    "chain" (the chain rule's product), "direct", "noted", "equation", or one of the leaves:
-    "name", "number", "array" and "word" (a setting, such as a slice).
+    - a leaf: "name", "number", "array", "matrix" (an array that is printed in full, however large)
+      or "word" (a setting, such as a slice);
+    - an operator, by its Python spelling, or "neg", "T" (the last two axes swapped), "index",
+      "outer", "⋆" (a sliding product) or "chain" (the chain rule's product);
+    - "[?]": 1 where its part holds, and elsewhere a 0 that silences even an infinite factor;
+    - "call", with "list" and "keyword" for its arguments;
+    - "along": a sum, a mean or the like over some ``axes``, which lines up with its argument;
+    - "repeat": its part, repeated along the new ``axes``;
+    - "∂" (of two names), "direct", "noted" or "equation".
 
     >>> y = symbol("y", 0.25)
     >>> slope = combine("*", y, combine("-", literal(1), y))
@@ -36,20 +43,21 @@ class Formula:
     kind: str
     parts: tuple[Formula, ...] = ()
     name: str = ""
-    shape: tuple[int, ...] = ()
+    shape: Shape = ()
     value: Any = field(default=None, compare=False)  # where it is known
-    digits: int = 6
+    digits: int = field(default=6, compare=False)
+    axes: tuple[int, ...] = ()
     op: Op | None = field(default=None, compare=False)  # the one that a call stands for
     stage: str = field(default="", compare=False)  # its usual name, if it is worked out by itself
 
     @cached_property
     def text(self) -> str:
-        return _Text().show(self)
+        return TextPrinter().show(self)
 
     @cached_property
     def latex(self) -> str:
         """For math mode, in LaTeX with amsmath or in MathJax."""
-        return _Latex().show(self)
+        return LatexPrinter().show(self)
 
     def __str__(self) -> str:
         return self.text
@@ -61,22 +69,33 @@ class Formula:
 
     def walk(self, into_symbols: bool = False) -> Iterator[Formula]:
         yield self
-        for part in self.parts if into_symbols or not self.is_symbol else ():
-            yield from part.walk(into_symbols)
+        if into_symbols or not self.is_symbol:
+            for part in self.parts:
+                yield from part.walk(into_symbols)
 
     def symbols(self) -> list[Formula]:
         """The names in this formula, each once and with its ``value``."""
         return list(dict.fromkeys(f for f in self.walk() if f.is_symbol))
 
     def substituted(self, digits: int = 4) -> Formula:
-        """This formula with numbers in place of the names of scalars."""
+        """This formula with numbers for its scalars. In an equation, use `with_numbers`."""
         return self.rewritten(lambda f: f if f.shape else literal(f.value, digits))
 
     def rewritten(self, change: Callable[[Formula], Formula]) -> Formula:
         """This formula with ``change`` applied to each of its symbols."""
         if self.is_symbol:
             return change(self)
-        return replace(self, parts=tuple(part.rewritten(change) for part in self.parts))
+        return self.with_parts(lambda part: part.rewritten(change))
+
+    def replaced(self, old: Formula, new: Formula) -> Formula:
+        """This formula with ``new`` wherever it has the part ``old``."""
+        if self == old:
+            return new
+        return self if self.is_symbol else self.with_parts(lambda part: part.replaced(old, new))
+
+    def with_parts(self, change: Callable[[Formula], Formula]) -> Formula:
+        """This formula with ``change`` applied to each of its direct parts."""
+        return replace(self, parts=tuple(map(change, self.parts)))
 
 
 def symbol(name: str, value: Any) -> Formula:
@@ -91,6 +110,11 @@ def literal(value: Any, digits: int | None = None) -> Formula:
     return Formula("number", (), str(float(value)), (), float(value), digits)
 
 
+def matrix(value: Any, digits: int) -> Formula:
+    """All the entries of a vector or a matrix. Leading axes of length one are left out."""
+    return replace(literal(value, digits), kind="matrix")
+
+
 def word(spelling: str) -> Formula:
     return Formula("word", name=spelling)
 
@@ -99,8 +123,12 @@ def derivative(of: Formula, by: Formula, value: Any = None) -> Formula:
     return Formula("∂", (of, by), shape=by.shape, value=value)
 
 
-def call(name: str, *parts: Formula, shape: tuple[int, ...] = ()) -> Formula:
+def call(name: str, *parts: Formula, shape: Shape = ()) -> Formula:
     return Formula("call", parts, name, shape, op=OPS.get(name))
+
+
+def keyword(name: str, part: Formula) -> Formula:
+    return Formula("keyword", (part,), name)
 
 
 def combine(kind: str, *parts: Formula) -> Formula:
@@ -109,209 +137,19 @@ def combine(kind: str, *parts: Formula) -> Formula:
         return parts[0]
     shapes = [part.shape for part in parts]
     if kind == "T":
-        shape = shapes[0][::-1]
+        shape = shapes[0][:-2] + shapes[0][-2:][::-1]
+    elif kind == "outer":
+        shape = shapes[0] + shapes[1]
     elif kind == "@":
-        shape = shapes[0][:-1] + shapes[1][1:][-1:]
-    else:  # NumPy's broadcasting, without its checks: a user's notation need not add up
-        ndim = max(map(len, shapes))
-        columns = zip(*((1,) * (ndim - len(s)) + s for s in shapes), strict=True)
-        shape = tuple(next((n for n in column if n != 1), 1) for column in columns)
+        left, right = shapes
+        shape = _broadcast([left[:-2], right[:-2]]) + left[-2:-1] + right[1:][-1:]
+    else:
+        shape = _broadcast(shapes)
     return Formula(kind, parts, shape=shape)
 
 
-# How tightly each kind binds. A part that binds less tightly than its place asks gets brackets.
-_LOGIC, _COMPARISON, _SUM, _SIGNED, _PRODUCT, _POWER, _ATOM = range(7)
-_BINDING = {
-    **dict.fromkeys(("&", "|", "~"), _LOGIC),
-    **dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), _COMPARISON),
-    "+": _SUM,
-    "-": _SUM,
-    "neg": _SIGNED,
-    "**": _POWER,
-    "T": _POWER,
-    **dict.fromkeys(("*", "/", "@", "∂", "chain"), _PRODUCT),
-}
-_SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-
-
-def _is_square(f: Formula) -> bool:
-    """True of a matrix for which A², 1/A, exp(A) or |A| would have a meaning as a whole."""
-    return len(f.shape) in (2, 3) and f.shape[-1] == f.shape[-2] > 1 and f.shape[0] > 1
-
-
-def _is_hadamard(f: Formula) -> bool:
-    return f.kind == "*" and sum(bool(part.shape) for part in f.parts) > 1
-
-
-class _Text:
-    """Prints a formula for a terminal. `_Latex` changes the spelling, and keeps the brackets."""
-
-    signs = {  # noqa: RUF012
-        "+": " + ", "-": " − ", "neg": "−", "·": "·", "⊙": " ⊙ ", "<": " < ", "<=": " ≤ ",
-        ">": " > ", ">=": " ≥ ", "==": " = ", "!=": " ≠ ", "&": " and ", "|": " or ", "~": "not ",
-        "chain": " · ", "⊘": " ⊘ ",
-    }  # fmt: skip
-    forms = {  # noqa: RUF012
-        "()": "({})", "[?]": "[{}]", "list": "[{}]", "T": "{}ᵀ", "index": "{}[{}]",
-        "direct": "{} (direct)", "^⊙": "{}^⊙{}", "entrywise": "{}⊙",
-        "keyword": "{}={}", "∂": "∂{}/∂{}", "abs": "|{}|", "sum": "Σ({})",
-    }  # fmt: skip
-
-    def show(self, f: Formula) -> str:
-        kind, parts = f.kind, f.parts
-        if kind in ("name", "number", "array", "word"):
-            return self.leaf(f)
-        if kind == "*":
-            return self.product(f)
-        if kind in ("equation", "noted"):
-            return (" = " if kind == "equation" else "").join(map(self.show, parts))
-        if kind == "chain":
-            return self.signs[kind].join(self.within(part, _PRODUCT) for part in parts)
-        if kind == "@":
-            left = self.within(parts[0], _POWER if parts[0].kind in ("*", "/", "∂") else _SIGNED)
-            return left + self.signs["·"] + self.within(parts[1], _POWER)
-        if kind == "/" and _is_square(parts[1]):
-            return self.signs["⊘"].join(self.within(part, _POWER) for part in parts)
-        if kind == "/":
-            return self.quotient(*parts)
-        if kind == "**":
-            base, exponent = parts
-            is_negative = exponent.kind == "neg" or self.binding(exponent) == _SIGNED
-            if _is_square(f) or (len(base.shape) > 1 and is_negative):
-                return self.entrywise_power(base, exponent)
-            return self.power(base, exponent)
-        if kind in ("+", "-"):
-            later = (self.within(part, _PRODUCT) for part in parts[1:])
-            return self.signs[kind].join([self.within(parts[0], _SUM), *later])
-        if kind in ("neg", "~"):
-            return self.signs[kind] + self.within(parts[0], _PRODUCT)
-        if kind in self.signs:
-            return self.signs[kind].join(self.within(p, _BINDING[kind] + 1) for p in parts)
-        if kind == "call":
-            return self.call(f)
-        if kind == "T":
-            return self.forms[kind].format(self.within(parts[0], _ATOM))
-        if kind == "index":
-            return self.forms[kind].format(self.within(parts[0], _ATOM), self.listed(parts[1:]))
-        if kind == "keyword":
-            return self.forms[kind].format(self.leaf(word(f.name)), self.listed(parts))
-        if kind == "∂":
-            return self.forms[kind].format(*(self.within(part, _ATOM) for part in parts))
-        return self.forms[kind].format(self.listed(parts))
-
-    def binding(self, f: Formula) -> int:
-        if f.kind == "number":
-            return _SIGNED if f.value < 0 else _PRODUCT if "e" in _Text().leaf(f) else _ATOM
-        if f.kind == "name" and re.search(r"^\d|[ +*/·^=−-]", re.sub(r"\[.*?]", "", f.name)):
-            return _SUM  # a label such as "a+b", or a path such as "0.weight"
-        if f.kind in ("*", "/", "@") and self.binding(f.parts[0]) == _SIGNED:
-            return _PRODUCT if f.kind == "*" and f.parts[0].kind == "number" else _SIGNED
-        if f.kind == "call" and f.name == "sqrt":
-            return _POWER
-        return _BINDING.get(f.kind, _ATOM)
-
-    def within(self, f: Formula, binding: int) -> str:
-        shown = self.show(f)
-        return self.forms["()"].format(shown) if self.binding(f) < binding else shown
-
-    def listed(self, parts: tuple[Formula, ...]) -> str:
-        return ", ".join(map(self.show, parts))
-
-    def leaf(self, f: Formula) -> str:
-        return f.name if f.kind in ("name", "word") else text.numbers(f.value, f.digits)
-
-    def product(self, f: Formula) -> str:
-        shown, any_tensor = "", False
-        for before, part in zip((None, *f.parts), f.parts, strict=False):
-            entrywise = any_tensor and bool(part.shape)
-            piece = self.within(part, self.place_of_factor(part, before is None, _is_hadamard(f)))
-            if before is not None and not self.needs_no_dot(before, part):
-                shown += self.signs["⊙" if entrywise else "·"]
-            shown += piece
-            any_tensor = any_tensor or bool(part.shape)
-        return shown
-
-    def place_of_factor(self, f: Formula, is_first: bool, among_tensors: bool) -> int:
-        if f.kind == "∂" or (f.kind == "number" and f.value >= 0):
-            return _PRODUCT
-        if f.kind == "/" or (f.kind == "@" and among_tensors):
-            return _POWER
-        if f.kind == "*" and not f.shape:
-            return _SIGNED if is_first else _PRODUCT
-        return _SIGNED if is_first and f.kind != "number" else _POWER
-
-    def needs_no_dot(self, left: Formula, right: Formula) -> bool:
-        """True of 2(y − t) and y(1 − y). But w(x + b) would read as a function."""
-        if right.kind not in ("+", "-") or left.shape:
-            return False
-        if left.kind == "number":
-            return right.symbols() != [] and "e" not in _Text().leaf(left)
-        return left.kind == "name" and left in right.parts
-
-    def quotient(self, top: Formula, bottom: Formula) -> str:
-        above = self.within(top, _POWER if top.kind in ("/", "∂") else _SIGNED)
-        return f"{above}/{self.within(bottom, _POWER)}"
-
-    def power(self, base: Formula, exponent: Formula) -> str:
-        shown = self.show(exponent)
-        if exponent.kind == "number" and re.fullmatch("−?[0-9]+", shown):
-            return self.within(base, _ATOM) + shown.translate(_SUPERSCRIPTS)
-        return f"{self.within(base, _ATOM)}^{self.within(exponent, _ATOM)}"
-
-    def entrywise_power(self, base: Formula, exponent: Formula) -> str:
-        return self.forms["^⊙"].format(self.within(base, _ATOM), self.within(exponent, _ATOM))
-
-    def root(self, f: Formula) -> str:
-        return "√" + self.within(f, _ATOM if f.kind in ("name", "number") else _ATOM + 1)
-
-    def call(self, f: Formula) -> str:
-        if f.name == "sqrt" and len(f.parts) == 1:
-            if _is_square(f):
-                return self.entrywise_power(f.parts[0], literal(0.5))
-            return self.root(f.parts[0])
-        if f.name == "sum" or (f.name == "abs" and not _is_square(f)):
-            return self.forms[f.name].format(self.listed(f.parts))
-        name = self.leaf(word("ln" if f.name == "log" else f.name))
-        if f.name in ("exp", "log") and _is_square(f):
-            name = self.forms["entrywise"].format(name)
-        return name + self.forms["()"].format(self.listed(f.parts))
-
-
-class _Latex(_Text):
-    signs = {  # noqa: RUF012
-        "+": " + ", "-": " - ", "neg": "-", "·": r" \cdot ", "⊙": r" \odot ", "<": " < ",
-        "<=": r" \le ", ">": " > ", ">=": r" \ge ", "==": " = ", "!=": r" \ne ",
-        "&": r" \land ", "|": r" \lor ", "~": r"\lnot ", "chain": r" \;\cdot\; ",
-        "⊘": r" \oslash ",
-    }  # fmt: skip
-    forms = {  # noqa: RUF012
-        "()": r"\left({}\right)", "[?]": r"\left[{}\right]", "list": r"\left[{}\right]",
-        "T": r"{{{}}}^{{\top}}", "index": r"{}\left[{}\right]", "keyword": "{}{{=}}{}",
-        "∂": r"\frac{{\partial {}}}{{\partial {}}}", "abs": r"\left\lvert {}\right\rvert ",
-        "direct": r"\left({}\right)_{{\text{{direct}}}}", "sum": r"\sum\left({}\right)",
-        "^⊙": r"{{{}}}^{{\odot {}}}", "entrywise": r"{}_{{\odot}}",
-    }  # fmt: skip
-
-    def leaf(self, f: Formula) -> str:
-        if f.kind in ("name", "word"):
-            return text.latex_name(f.name) if f.kind == "name" else text.latex_text(f.name)
-        return text.latex_numbers(f.value, f.digits)
-
-    def place_of_factor(self, f: Formula, is_first: bool, among_tensors: bool) -> int:
-        is_fraction = f.kind == "/" and not _is_square(f.parts[1])
-        return _PRODUCT if is_fraction else super().place_of_factor(f, is_first, among_tensors)
-
-    def quotient(self, top: Formula, bottom: Formula) -> str:
-        return rf"\frac{{{self.show(top)}}}{{{self.show(bottom)}}}"
-
-    def power(self, base: Formula, exponent: Formula) -> str:
-        return f"{{{self.within(base, _ATOM)}}}^{{{self.show(exponent)}}}"
-
-    def root(self, f: Formula) -> str:
-        return rf"\sqrt{{{self.show(f)}}}"
-
-    def call(self, f: Formula) -> str:
-        if f.name == "sum" and len(f.parts) > 1:
-            below, summed = self.listed(f.parts[1:]), self.within(f.parts[0], _ATOM)
-            return rf"\sum_{{{below}}} {summed}"
-        return super().call(f)
+def _broadcast(shapes: list[Shape]) -> Shape:
+    """NumPy's broadcasting, without its checks: a user's notation need not add up."""
+    ndim = max(map(len, shapes))
+    columns = zip(*((1,) * (ndim - len(shape)) + shape for shape in shapes), strict=True)
+    return tuple(next((n for n in column if n != 1), 1) for column in columns)

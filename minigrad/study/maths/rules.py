@@ -15,44 +15,27 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import node, numbers_of, order_of, run_pass, saved_of, sources_of, wrap
+from minigrad.engine.graph import node, numbers_of, order_of, saved_of, sources_of, wrap
 from minigrad.engine.higher_order import pass_on_values
 from minigrad.engine.kinds import keep_constants
 from minigrad.engine.numbers import FLOATS
 from minigrad.engine.value import Value
-from minigrad.ops.logic import _where
-from minigrad.ops.op import OPS, Op, Rule, Tensor
-from minigrad.study.maths.formula import Formula, call, combine, literal, word
-from minigrad.study.maths.notation import setting, written
+from minigrad.ops.arithmetic import divide
+from minigrad.ops.indexing import scatter
+from minigrad.ops.logic import _where, gate
+from minigrad.ops.op import Op, Rule, Tensor
+from minigrad.study.maths.formula import Formula, call, combine, literal
+from minigrad.study.maths.notation import setting, written, written_rule
 from minigrad.study.maths.simplify import has_factor, simplified
+from minigrad.study.maths.tensors import lined_up, repeated, reshaped, unrepeated
+
+__all__ = ["Chain", "Tracing", "repeated", "unrepeated"]
 
 #: The ops from a result back to one input, in the order of the backward pass: each node, with the
 #: position of an argument that leads on. It may fork on the way.
 Chain = Sequence[tuple[Any, int]]
 
-#: Ops that only move entries about.
 MOVES = frozenset(("getitem", "reshape", "transpose", "permute", "flip", "roll"))
-
-
-def repeated(f: Formula, shape: tuple[int, ...]) -> Formula:
-    return f if f.shape == shape else call("broadcast_to", f, word(str(shape)), shape=shape)
-
-
-def unrepeated(f: Formula) -> Formula:
-    return f.parts[0] if f.kind == "call" and f.name == "broadcast_to" else f
-
-
-def vjp(chain: Chain, g: Any) -> Any:
-    """The numbers that the chain passes back to its input, given the gradient of its result."""
-    end, source, _ = _copied(chain)
-    return run_pass(end, g)[source]
-
-
-def jvp(chain: Chain, tangent: Any) -> Any:
-    """The numbers that the chain passes on to its result, given the tangent of its input."""
-    end, source, _ = _copied(chain)
-    g = wrap(np.ones_like(numbers_of(end))[()], True)
-    return numbers_of(_apart(lambda: _transposed(pass_on_values(end, g)[source], g, tangent)))
 
 
 def _transposed(pulled: Tensor, g: Value, tangent: Tensor) -> Tensor:
@@ -62,7 +45,7 @@ def _transposed(pulled: Tensor, g: Value, tangent: Tensor) -> Tensor:
 
 
 def _copied(
-    chain: Chain, change: Callable[[Op], Op] = lambda op: op, numbers: Any = None
+    chain: Chain, change: Callable[[Op], Op], numbers: Any
 ) -> tuple[Value, Value, dict[Value, Value]]:
     """The chain as a graph of its own: its end, its input, and the original of each node.
 
@@ -119,7 +102,7 @@ class Tracing:
         return _apart(run)
 
     def _pulled(self, chain: Chain, g: Value, summing: bool = True) -> Tensor:
-        end, source, originals = _copied(chain, self.forgiving, None if summing else numbers_of(g))
+        end, source, originals = _copied(chain, self.as_shown, None if summing else numbers_of(g))
         return pass_on_values(end, g, lambda n: self.arguments(originals[n]))[source]
 
     def stand_in(self, numbers: Any, formula: Formula, is_operand: bool = True) -> Value:
@@ -140,18 +123,27 @@ class Tracing:
         )
         return tuple(stand_ins)
 
-    def forgiving(self, op: Op) -> Op:
-        """A user's rule may work on arrays alone. Its formula is then a name, such as f′(x)."""
-        if OPS.get(op.name) is op:
+    def as_shown(self, op: Op) -> Op:
+        """The op, with a formula for each rule that cannot or should not be read from its code."""
+        if op.built_in and not op.rule_notation:
             return op
+        wrapper = self.by_notation if op.built_in else self.traced_or_named
         op = copy.copy(op)
         op.rules = tuple(
-            rule and functools.partial(self.traced_or_named, op, i, rule)
-            for i, rule in enumerate(op.rules)
+            rule and functools.partial(wrapper, op, i, rule) for i, rule in enumerate(op.rules)
         )
         return op
 
+    def by_notation(self, op: Op, i: int, rule: Rule, g: Tensor, *rest: Any) -> Tensor:
+        result = rule(g, *rest)
+        if i < len(op.rule_notation):
+            shown = written_rule(op, i, self.formula(g), list(map(self.formula, rest)))
+            if shown is not None:
+                self.formulas[result] = _known(shown, numbers_of(result))
+        return result
+
     def traced_or_named(self, op: Op, i: int, rule: Rule, g: Tensor, *rest: Any) -> Tensor:
+        """A user's rule may work on arrays alone. Its formula is then a name, such as f′(x)."""
         try:
             return rule(g, *rest)
         except TypeError:
@@ -182,24 +174,42 @@ class Tracing:
     def read(self, x: Any) -> Formula:
         op, pairs = x.op, zip(sources_of(x), saved_of(x)[1:], strict=True)
         arguments = [plain if value is None else value for value, plain in pairs]
-        if op is _where and (np.all(saved_of(x)[1]) or not np.any(saved_of(x)[1])):
-            taken = arguments[1 if np.all(saved_of(x)[1]) else 2]  # a guard: show the branch taken
-            return repeated(unrepeated(self.formula(taken)), x.shape)
+        if (shortcut := self.branch_taken(x, arguments)) is not None:
+            return repeated(unrepeated(shortcut), x.shape)
         parts = list(map(self.formula, arguments))
         if op is _where and parts[2] == literal(0):  # the entries that were selected
             mask, inner = combine("[?]", parts[0]), unrepeated(parts[1])
             masked = inner if has_factor(inner, mask) else simplified(combine("*", inner, mask))
             return repeated(masked, x.shape)
-        if op.name == "broadcast_to":
+        if op.is_view and not unrepeated(parts[0]).shape:  # all its entries are the same
             return repeated(unrepeated(parts[0]), x.shape)
-        if op.name in MOVES and not unrepeated(parts[0]).shape:  # all its entries are the same
-            return repeated(unrepeated(parts[0]), x.shape)
-        if op.name == "reshape" and parts[0].shape == x.shape:
-            return parts[0]
+        if op is scatter and all(key in (None, ..., slice(None)) for key in _plain_keys(parts)):
+            return simplified(reshaped(parts[0], x.shape))
         if not op.elementwise:
             return simplified(written(op, parts, x.shape))
-        parts = list(map(unrepeated, parts))  # arithmetic broadcasts by itself
+        parts = [lined_up(unrepeated(part), x.shape) for part in parts]  # arithmetic broadcasts
         return repeated(simplified(written(op, parts, combine("list", *parts).shape)), x.shape)
+
+    def branch_taken(self, x: Any, arguments: list[Any]) -> Formula | None:
+        """What is left of a step that provides for a special case, if that did not arise."""
+        numbers = saved_of(x)[1:]
+        if x.op is _where and (np.all(numbers[0]) or not np.any(numbers[0])):
+            return self.formula(arguments[1 if np.all(numbers[0]) else 2])
+        if x.op is gate and self.formula(arguments[1]).kind == "==" and not np.any(numbers[1]):
+            return literal(0)  # the share of a tie
+        if x.op is divide and _is_a_count(self.formula(arguments[1])) and np.all(numbers[1] == 1):
+            return self.formula(arguments[0])  # shared among the winners, of which there is one
+        return None
+
+
+def _is_a_count(f: Formula) -> bool:
+    f = unrepeated(f)
+    return f.kind == "along" and f.name == "sum" and f.parts[0].kind == "[?]"
+
+
+def _plain_keys(parts: list[Formula]) -> list[Any]:
+    """The index of a scatter, with 0 for any part that picks entries."""
+    return [part.value if part.kind == "word" else 0 for part in parts[2:]]
 
 
 def _known(f: Formula, numbers: Any) -> Formula:

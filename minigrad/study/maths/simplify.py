@@ -7,6 +7,7 @@ import math
 from dataclasses import replace
 
 from minigrad.study.maths.formula import Formula, call, combine, literal, symbol
+from minigrad.study.maths.tensors import transposed
 
 _ONE = literal(1)
 _PI = symbol("π", math.pi)
@@ -20,21 +21,46 @@ _FAMILIAR = {
 
 def simplified(f: Formula) -> Formula:
     """``f`` with its outermost operator tidied. Its parts are tidy already."""
+    if f.stage:
+        return f
+    if _is_sum(f) and f.parts[0].kind == "neg":
+        return combine("neg", replace(f, parts=(f.parts[0].parts[0], *f.parts[1:]), value=None))
+    if _is_sum(f) and (product := _matrix_product(f)):
+        return product
     if f.kind == "*" and (left := _vector(f.parts[0], "None")):
         right = _vector(f.parts[1], "None", ":") or f.parts[1]
         if len(right.shape) == 1 and len(f.parts) == 2 and f.shape == left.shape + right.shape:
-            return call("outer", left, right, shape=f.shape)
+            return combine("outer", left, right)
     if f.kind in ("*", "/", "neg"):
         return _Product(f).formula()
     if f.kind in ("+", "-"):
         return _sum(f)
     if f.kind == "**" and f.parts[1].kind == "number":
         return {0: _ONE, 1: f.parts[0]}.get(f.parts[1].value, f)
-    if f.kind == "T" and f.parts[0].kind == "T":
-        return f.parts[0].parts[0]
-    if f.kind == "T" and len(f.shape) < 2:
-        return f.parts[0]
+    if f.kind == "T":
+        return transposed(f.parts[0])
     return f
+
+
+def tidied(f: Formula) -> Formula:
+    """``f`` simplified throughout: 1·3·x² is 3·x²."""
+    if f.is_symbol or (f.kind == "+" and len(f.parts) > 2):
+        return f if f.is_symbol else f.with_parts(tidied)
+    return simplified(f.with_parts(tidied))
+
+
+def _is_sum(f: Formula) -> bool:
+    return f.name == "sum" and bool(f.axes)
+
+
+def _matrix_product(f: Formula) -> Formula | None:
+    """The sum along the rows of W ⊙ x is W·x."""
+    terms = f.parts[0]
+    if f.kind != "call" or f.axes != (1,) or terms.kind != "*" or len(terms.parts) != 2:
+        return None
+    left, right = terms.parts
+    is_match = len(left.shape) == 2 and right.shape == left.shape[1:]
+    return combine("@", left, right) if is_match else None
 
 
 def _vector(f: Formula, *ending: str) -> Formula | None:
@@ -59,12 +85,14 @@ def _sum(f: Formula) -> Formula:
         return left
     if left == literal(0):
         return right if f.kind == "+" else simplified(combine("neg", right))
+    if right.kind == "neg":  # a + (−b) is a − b
+        return combine("-" if f.kind == "+" else "+", left, right.parts[0])
     return f
 
 
 def _is_shifted_mean(mean: Formula, x: Formula) -> bool:
     """The variance's rule shifts its entries for accuracy. That cancels in x − mean(x)."""
-    if mean.name != "mean" or mean.kind != "call" or mean.parts[0] != x or x.kind != "-":
+    if mean.name != "mean" or mean.kind != "along" or mean.parts[0] != x or x.kind != "-":
         return False
     entries, shift = x.parts
     return (
@@ -81,7 +109,9 @@ class _Product:
         self.take(f, 0)
 
     def take(self, f: Formula, side: int) -> None:
-        if f.kind == "number" and f.value in _FAMILIAR:
+        if f.stage:
+            self.factors[side][f] = self.factors[side].get(f, 0) + 1
+        elif f.kind == "number" and f.value in _FAMILIAR:
             self.take(_FAMILIAR[f.value], side)
         elif f.kind == "number" and f.value != 0 and math.isfinite(f.value):
             self.numbers[side] *= f.value
@@ -108,7 +138,7 @@ class _Product:
         top, bottom = _lowest_terms(*map(abs, self.numbers))
         if is_negative and len(above) == 1 and above[0].kind == "-":  # −(y − t) is t − y
             above, is_negative = [combine("-", *above[0].parts[::-1])], False
-        if above == [literal(0)] and not below:
+        if above == [literal(0)] and not below and bottom:
             return above[0]
         if not above and not below and bottom == 1:
             return literal(-top if is_negative else top)

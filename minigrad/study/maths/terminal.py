@@ -18,10 +18,11 @@ _ASCII = str.maketrans(
     {
         **{letter: greek_name(letter) for letter in GREEK},
         **dict.fromkeys("−–—─", "-"),
-        **dict.fromkeys("÷⁄", "/"),
-        **dict.fromkeys("·⋅⊙", "*"),
+        **dict.fromkeys("÷⁄⊘", "/"),
+        **dict.fromkeys("·⋅⊙⋆", "*"),
         "∂": "d", "×": "x", "½": "(1/2)", "←": "<-", "→": "->", "≤": "<=", "≥": ">=",
-        "≠": "!=", "∞": "inf", "√": "sqrt", "Σ": "sum", "ᵀ": ".T", "′": "'", "ŷ": "y_hat",
+        "≠": "!=", "∞": "inf", "√": "sqrt", "Σ": "sum", "ᵀ": ".T", "′": "'",
+        "\u0302": "_hat", "\u0307": "_dot",
     }
 )  # fmt: skip
 
@@ -39,8 +40,10 @@ def in_ascii(text: str) -> str:
     >>> print(in_ascii("∂E/∂σ₁ = x⁻²·权"))
     dE/dsigma1 = x^-2*\u6743
     """
+    text = re.sub("(?<=[a-z^])⊙", "", text)  # exp⊙(A) and A^⊙2
     text = re.sub(f"[{RAISED}]+", r"^\g<0>", text).translate(_ASCII)
-    text = unicodedata.normalize("NFKC", text).translate(_ASCII)
+    text = unicodedata.normalize("NFKD", text).translate(_ASCII)
+    text = unicodedata.normalize("NFC", text)
     return text.encode("ascii", "backslashreplace").decode()
 
 

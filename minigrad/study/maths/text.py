@@ -1,13 +1,10 @@
-"""Numbers as people write them, and users' text made safe for LaTeX and Markdown."""
+"""Numbers as people write them, and users' text made safe for terminals and Markdown."""
 
 import math
 import re
-import unicodedata
 from typing import Any
 
 import numpy as np
-
-from minigrad.study.maths.terminal import greek_name
 
 TINY = 6  # a tensor with at most so many entries is shown in full
 _CONTROL = re.compile(  # with those that turn the rest of a line from right to left
@@ -101,6 +98,14 @@ def is_tiny(x: Any) -> bool:
     return bool(0 < np.size(x) <= TINY and np.ndim(x) <= 2)
 
 
+def is_grid(x: Any, entries: int) -> bool:
+    """Whether it is a small vector or matrix, but for leading axes of length one."""
+    shape = np.shape(x)
+    return (
+        bool(shape) and 0 < math.prod(shape) == math.prod(shape[-2:]) <= entries and shape[-1] <= 8
+    )
+
+
 def numbers(x: Any, digits: int = 4) -> str:
     """A scalar, the entries of a tiny tensor, or the shape and norm of a larger one.
 
@@ -110,64 +115,16 @@ def numbers(x: Any, digits: int = 4) -> str:
     if np.ndim(x) == 0:
         return number(x, digits)
     if is_tiny(x):
-        return f"[{', '.join(numbers(row, digits) for row in x)}]"
+        return all_entries(x, digits)
     return f"shape {shape_text(x.shape)}, norm {number(norm(x), digits)}"
 
 
-def latex_number(x: Any, digits: int = 4) -> str:
-    text = number(x, digits).replace("−", "-").replace("∞", r"\infty")
-    return re.sub(r"e(.+)", r"{\\times}10^{\1}", text).replace("NaN", r"\mathrm{NaN}")
-
-
-def latex_numbers(x: Any, digits: int = 4) -> str:
-    """`numbers`, for LaTeX's math mode."""
-    if np.ndim(x) == 0:
-        return latex_number(x, digits)
-    if is_tiny(x):
-        rows = (" & ".join(latex_number(n, digits) for n in row) for row in np.atleast_2d(x))
-        return r"\begin{bmatrix} " + r" \\ ".join(rows) + r" \end{bmatrix}"
-    return latex_text(f"shape {shape_text(x.shape)}, norm ") + latex_number(norm(x), digits)
-
-
-# Signs are set in math mode, since MathJax and LaTeX disagree about commands inside \text.
-_SIGNS = {
-    **{sign: "\\" + sign for sign in "#%&_{}$"},
-    **{sign: "{" + sign + "}" for sign in "<>[]"},
-    "'": r"\text{'}",  # alone, so that two make no ligature
-    "`": r"{\grave{\ }}", "*": r"{\ast}",  # Markdown would read these, even between dollar signs
-    **{sign: rf"{{}}_{{{digit}}}" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")},
-    **{sign: rf"{{}}^{{{digit}}}" for digit, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
-    **{sign: rf"{{\{greek_name(sign)}}}" for sign in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"},
-    "\\": r"{\backslash}", "^": r"{\hat{\ }}", "~": r"{\sim}", "|": r"{\vert}",
-    '"': r'\texttt{"}', "\n": r"{\hookleftarrow}", "−": "{-}", "·": r"{\cdot}", "×": r"{\times}",
-    "∂": r"{\partial}", "∞": r"{\infty}", "′": "{}'", "…": r"{\ldots}", "⊙": r"{\odot}",
-    "ᵀ": r"{}^{\top}", "√": r"{\surd}", "←": r"{\leftarrow}", "→": r"{\rightarrow}",
-    "ŷ": r"{\hat{y}}", "½": r"{\tfrac12}", "≤": r"{\le}", "≥": r"{\ge}", "≠": r"{\ne}",
-}  # fmt: skip
-_SIGN = re.compile(f"([{re.escape(''.join(_SIGNS))}])")
-
-
-def latex_text(text: str) -> str:
-    r"""Any text, upright and as typed, for LaTeX's math mode.
-
-    >>> print(latex_text("a&b"))
-    \text{a}\&\text{b}
-    """
-    pieces = filter(None, _SIGN.split(text))
-    return "".join(_SIGNS.get(piece) or rf"\text{{{piece}}}" for piece in pieces)
-
-
-def latex_name(name: str) -> str:
-    r"""A variable's name for math mode: one letter is italic, and a closing number is lowered.
-
-    >>> print(latex_name("w12"), latex_name("σ"), latex_name("net1"))
-    w_{12} {\sigma} \text{net}_{1}
-    """
-    if match := re.fullmatch(r"([^\W\d_]+?)([0-9]+|[₀-₉]+)", name):
-        return f"{latex_name(match[1])}_{{{unicodedata.normalize('NFKC', match[2])}}}"
-    if match := re.fullmatch(r"δ_(.+)", name, re.DOTALL):
-        return rf"\delta_{{{latex_text(match[1])}}}"
-    return name if re.fullmatch("[A-Za-z]", name) else latex_text(name)
+def all_entries(x: Any, digits: int = 4) -> str:
+    """A vector or a matrix in full, without any leading axes of length one."""
+    if x.ndim > 2:
+        return all_entries(x[0], digits)
+    shown = (all_entries(row, digits) if x.ndim > 1 else number(row, digits) for row in x)
+    return f"[{', '.join(shown)}]"
 
 
 def markdown_text(text: str) -> str:

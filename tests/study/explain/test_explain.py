@@ -10,7 +10,7 @@ from samples import SAMPLES
 
 import minigrad as mg
 from minigrad import Value, nn
-from minigrad.study.maths import text
+from minigrad.study.maths import latex
 
 LABELS = ["w:0", "<b>", "a&b", r"\N", "\\", '"', "a\nb", "σ", "权重", "가중치", "$x$", "a|b",
           "{%#}_^~", r"\input{x}", "[a](b)", "é«", "𝑥", "`a`", "*a*"]  # fmt: skip
@@ -148,7 +148,7 @@ def test_a_broadcast_is_summed_in_a_step_of_its_own():
     a = Value(np.ones((4, 1)))
     y = (a * mg.constant([[1, 2, 3, 4]], "b")).named("c").sum()
     explanation = mg.explain(y, a)
-    assert equations(explanation)[1:] == ["u1 = ∂y/∂c ⊙ b", "∂y/∂a = Σ(u1, axis=1, keepdims=True)"]
+    assert equations(explanation)[1:] == ["u1 = ∂y/∂c ⊙ b", "∂y/∂a = Σ₁(u1)"]
     assert explanation.steps[-1].notes == (
         "In c, [4×1] was broadcast to [4×4], so the gradient is summed over axis 1.",
     )
@@ -199,7 +199,11 @@ def test_an_entry_behind_an_op_that_mixes_entries():
     x = Value([1.0, 2.0, 3.0])
     s = mg.cumsum(x)
     y = (s * s).sum()
-    assert [step.name.text for step in mg.explain(y, x, entry=1).steps] == ["∂y/∂s", "∂y/∂x[1]"]
+    last = mg.explain(y, x, entry=1).steps[-1]
+    assert [form.text for form in last.forms[-2:]] == [
+        "∂y/∂s[1] · ∂s[1]/∂x[1] + ∂y/∂s[2] · ∂s[2]/∂x[1]",
+        "6 · 1 + 12 · 1",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -280,7 +284,7 @@ def test_labels_stay_text(label):
     for explanation in hostile(label):
         assert label in str(explanation)
         markdown = explanation.markdown()
-        assert text.latex_text(label) in markdown
+        assert latex.for_markdown(latex.upright(label)) in markdown
         for markup in "<b>", "[a](b)", r" \input", "{\\input", "$x$ ", "{`}", "{*}":
             assert markup not in markdown.replace("| $x$ ", "")
         rows = [line for line in markdown.splitlines() if line.startswith("|")]

@@ -7,29 +7,46 @@ from samples import SAMPLES
 
 import minigrad as mg
 from minigrad import Value
-from minigrad.study.explain.steps import Equations
+from minigrad.study.explain.steps import TERMS, Equations
 from minigrad.study.maths import text
 from minigrad.study.record.record import Record
 
 
 def agree(printed, expected, formula):
-    # Numbers within a formula have six digits.
+    """Numbers within a formula have six digits. Leading axes of length one go without saying."""
+    assert np.size(printed) == np.size(expected), formula.text
+    assert np.squeeze(printed).shape == np.squeeze(expected).shape, formula.text
+    printed = np.reshape(printed, np.shape(expected))
     np.testing.assert_allclose(printed, expected, rtol=1e-4, atol=1e-4, err_msg=formula.text)
 
 
 def check_formulas(record):
+    assert record.edges
     for variable in record.variables:
         if variable.formula:
             agree(value_of(variable.formula), variable.value, variable.formula)
     for edge in record.edges:
-        given = value_of(edge.rule)
-        assert np.shape(given) == edge.source.shape, edge.rule.text
-        agree(given, edge.contribution, edge.rule)
+        agree(value_of(edge.rule), edge.contribution, edge.rule)
         if edge.local:
             local = np.broadcast_to(value_of(edge.local), edge.multiplier.shape)
             agree(local, edge.multiplier, edge.local)
             if not edge.summed:
                 agree(edge.upstream * edge.multiplier, edge.contribution, edge.local)
+
+
+def check_steps(steps):
+    """Work out each form that is not only names of derivatives, and say how many there were."""
+    count = 0
+    for step in steps:
+        for form in step.forms:
+            is_in_names = any(f.kind == "∂" and f.value is None for f in form.walk())
+            if not is_in_names and "…" not in form.text and step.value is not None:
+                found = value_of(form)
+                is_spread = np.size(found) < np.size(step.value)  # a closed form may be just 1
+                found = np.broadcast_to(found, np.shape(step.value)) if is_spread else found
+                agree(found, step.value, form)
+                count += 1
+    return count
 
 
 def traced(sample):
@@ -38,37 +55,73 @@ def traced(sample):
     return inputs, result, np.random.default_rng(0).normal(size=result.shape)
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+def moved_by(result, inputs):
+    """The inputs with entries that the result's gradient reaches."""
+    reached = {step.source for step in mg.backward_steps(result.sum())}
+    return [x for x in inputs if x.size and x in reached]
+
+
+def has_a_gradient(sample):
+    inputs, result, _ = traced(sample)
+    return result.requires_grad and result.size and moved_by(result, inputs)
+
+
+DIFFERENTIABLE = list(filter(has_a_gradient, SAMPLES))
+ON_TENSORS = [sample for sample in DIFFERENTIABLE if all(map(np.ndim, sample.inputs))]
+
+
+def each(samples):
+    assert len(samples) > 20
+    return pytest.mark.parametrize("sample", samples, ids=lambda sample: sample.name)
+
+
+@each(DIFFERENTIABLE)
 def test_every_op(sample):
     _, result, seed = traced(sample)
-    if result.requires_grad:
-        record = Record(result, seed=seed)
-        check_formulas(record)
-        for variable in record.variables:
-            if variable.shape and variable.incoming:  # the stages in which a rule is worked out
-                check_steps(Equations(record, 9).of_variable(variable)[:-1])
+    record = Record(result, seed=seed)
+    check_formulas(record)
+    write = Equations(record, 9)
+    for variable in record.variables:
+        if variable.shape and variable.incoming and result.size > 1:
+            assert check_steps(write.of_variable(variable)) or len(variable.incoming) > TERMS
 
 
-@pytest.mark.parametrize("sample", SAMPLES[1::2], ids=lambda sample: sample.name)
+@each(ON_TENSORS[1::2])
 def test_one_entry_of_every_kind_of_op(sample):
     inputs, result, seed = traced(sample)
-    if not result.requires_grad:
-        return
     loss = (result * seed).sum()
     loss.backward()
-    for x in inputs:
-        if x.ndim and x.size and x._grad is not None:
-            steps = mg.explain(loss, x, entry=(-1,) * x.ndim, digits=9).steps
-            assert steps[-1].value == x.grad.flat[-1]
-            check_steps(steps)
+    for x in moved_by(result, inputs):
+        steps = mg.explain(loss, x, entry=(-1,) * x.ndim, digits=9).steps
+        assert steps[-1].value == x.grad.flat[-1]
+        assert check_steps(steps)
 
 
-def check_steps(steps):
-    for step in steps:
-        for form in step.forms:
-            is_in_names = any(f.kind == "∂" and f.value is None for f in form.walk())
-            if not is_in_names and "…" not in form.text:
-                agree(value_of(form), step.value, form)
+@each(ON_TENSORS[::5])
+def test_forward_mode_through_every_kind_of_op(sample):
+    inputs, result, seed = traced(sample)
+    loss = (result * seed).sum()
+    loss.backward()
+    x = moved_by(result, inputs)[0]
+    steps = mg.explain(loss, x, entry=(-1,) * x.ndim, mode="forward", digits=9).steps
+    assert steps[-1].value == pytest.approx(x.grad.flat[-1], abs=1e-6)
+    assert check_steps(steps) > 1
+
+
+def has_a_small_jacobian(sample):
+    inputs, result, _ = traced(sample)
+    return 1 < result.size <= 12 and moved_by(result, inputs)[0].size <= 12
+
+
+@each(list(filter(has_a_small_jacobian, ON_TENSORS[2::4])))
+def test_the_jacobian_of_every_kind_of_op(sample):
+    inputs, result, seed = traced(sample)
+    x = moved_by(result, inputs)[0]
+    result.backward(seed)
+    steps = mg.explain(result, x, digits=9).steps
+    whole = [step for step in steps if step.name.text == "∂y/∂x0"][-1]
+    agree(seed.ravel() @ whole.value, x.grad.ravel(), whole.name)
+    assert check_steps(steps)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -92,8 +145,9 @@ def test_random_programs_keep_their_brackets(seed):
     root = (grown(4) + pool[0]).sum() if shape else grown(4) + pool[0]
     check_formulas(Record(root))
     check_formulas(Record(root, every_op=True))
-    check_steps(mg.explain(root, pool[0], digits=12).steps)
-    check_steps(mg.explain(root, digits=12).steps)
+    assert check_steps(mg.explain(root, pool[0], digits=12).steps)
+    assert check_steps(mg.explain(root, digits=12, simplify=False).steps)
+    assert check_steps(mg.explain(root, pool[0], mode="both", digits=12).steps)
 
 
 def test_the_reader_is_not_fooled():
