@@ -9,7 +9,7 @@ from minigrad.ops import shapes
 from minigrad.ops.arithmetic import multiply
 from minigrad.ops.exponentials import exp
 from minigrad.ops.logic import gate, where
-from minigrad.ops.op import Kink, Tensor, check_keywords, elementwise, op
+from minigrad.ops.op import Kink, Tensor, check_keywords, composite, elementwise, op
 from minigrad.ops.shapes import Axis, Shape, axes_of, floating, kept
 from minigrad.ops.special import ndtr
 
@@ -74,6 +74,7 @@ def _softplus(x: Tensor) -> Tensor:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
+@composite
 def softplus(x: Tensor, beta: float = 1.0, threshold: float | None = None) -> Tensor:
     """ln(1 + eᵝˣ)/β, a smooth `relu`. It needs no ``threshold``, above which it is just ``x``.
 
@@ -108,6 +109,7 @@ def logaddexp(x: Tensor, y: Tensor) -> Tensor:
     return np.logaddexp(x, y)
 
 
+@composite
 def silu(x: Tensor) -> Tensor:
     """x·sigmoid(x).
 
@@ -117,6 +119,7 @@ def silu(x: Tensor) -> Tensor:
     return multiply(x, sigmoid(x))
 
 
+@composite
 def gelu(x: Tensor, approximate: str = "none") -> Tensor:
     """x·Φ(x), where Φ is the normal distribution function. ``approximate="tanh"`` is quicker.
 

@@ -10,7 +10,7 @@ from minigrad.ops.indexing import getitem
 from minigrad.ops.logic import gate, where
 from minigrad.ops.lookup import checked_indices
 from minigrad.ops.losses import paired, reduced
-from minigrad.ops.op import Kink, Tensor, as_tensor, as_tensors, elementwise, op
+from minigrad.ops.op import Kink, Tensor, as_tensor, as_tensors, composite, elementwise, op
 from minigrad.ops.shapes import all_floating, astype, broadcast_to, floating, moveaxis, reshape
 
 
@@ -62,6 +62,7 @@ def _weighted(weight: Tensor, x: Tensor) -> Tensor:
     return weight * np.where(weight == 0, 0, x)  # what has no weight adds nothing, even if it is ∞
 
 
+@composite
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -111,6 +112,7 @@ def cross_entropy(
     return _weighted_reduction(losses, shares, reduction)
 
 
+@composite
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -202,6 +204,7 @@ def _binary_cross_entropy_with_logits(logit: Tensor, target: Tensor) -> Tensor:
     return np.maximum(logit, 0) - target * logit + np.log1p(np.exp(-np.abs(logit)))
 
 
+@composite
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -254,6 +257,7 @@ def _binary_cross_entropy(p: Tensor, target: Tensor) -> Tensor:
     return -target * log_yes - (1 - target) * log_no
 
 
+@composite
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor = None, *, reduction: str = "mean"
 ) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 
 from minigrad.ops import shapes
 from minigrad.ops.indexing import diagonal
-from minigrad.ops.op import Tensor, as_tensors, op
+from minigrad.ops.op import Tensor, as_tensors, composite, op
 
 _Term = tuple[Tensor, str]  # a tensor, and the letter of each of its axes
 
@@ -24,6 +24,7 @@ def _contract(a: Tensor, b: Tensor, left: str, right: str, out: str) -> Tensor:
     return np.einsum(f"{left},{right}->{out}", a, b, optimize=a.size + b.size > 2000)
 
 
+@composite
 def einsum(subscripts: str, *operands: Tensor, optimize: Any = True) -> Tensor:
     """Sums of products in Einstein's notation. The order of the products is always optimized.
 
