@@ -211,8 +211,9 @@ def evaluate(tree, scope):
 
 def run(name, args, keywords):
     """An op's forward function. An axis that is not written means all of them."""
-    if name not in OPS and hasattr(mg, name):  # a composite
-        return getattr(mg, name)(*args, **keywords)
+    if hasattr(getattr(mg, name, None), "__wrapped__") and getattr(mg, name) is not OPS.get(name):
+        with contextlib.suppress(TypeError):  # a composite, unless it is the op inside one
+            return getattr(mg, name)(*args, **keywords)
     parameters = OPS[name].signature.parameters
     args = [np.asarray(a)[()] if i in OPS[name].operands else a for i, a in enumerate(args)]
     if "key" in parameters:

@@ -5,6 +5,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from minigrad.study.explain.equation import Equation, shapes_in
+from minigrad.study.maths.evaluate import NoValue, evaluate
 from minigrad.study.maths.formula import Formula, Shape, combine, symbol
 from minigrad.study.record.names import Names
 
@@ -19,6 +20,7 @@ class Stages:
     def __init__(self, names: Names) -> None:
         self._names = names
         self._symbols: dict[Formula, Formula] = {}
+        self._usual: dict[Formula, str] = {}
         self._new: list[Equation] = []
 
     def split(
@@ -37,17 +39,19 @@ class Stages:
 
     def _usual_stages(self, formula: Formula) -> Formula:
         """Name what an op's notation has a name for, such as a normalisation's x̂."""
-        parts = list(formula.walk())
-        usual = {part: part.stage for part in parts if part.stage}
-        values = {part: part.value for part in parts if part.value is not None}
+        self._usual |= {part: part.stage for part in formula.walk() if part.stage}
 
         def visit(f: Formula) -> Formula:
             if f.is_symbol:
                 return f
             staged = f.with_parts(visit)
-            if f not in usual or f not in values:
+            if f not in self._usual:
                 return self._symbols.get(staged, staged)
-            return self._named(replace(staged, value=values[f]), usual[f])
+            try:
+                value = evaluate(f, exactly=True) if f.value is None else f.value
+            except NoValue:
+                return staged
+            return self._named(replace(staged, value=value), self._usual[f])
 
         return visit(formula)
 

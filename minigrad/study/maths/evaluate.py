@@ -44,8 +44,15 @@ def evaluate(f: Formula, exactly: bool = False) -> Any:
         return functools.reduce(_BINARY[f.kind], parts)
     if f.op is not None and f.op.elementwise:
         return f.op(*(_argument(f.op, i, x) for i, x in enumerate(parts)))
-    if f.op is not None and f.op.reduces and len(f.op.signature.parameters) == 3:
-        return f.op(np.asarray(next(parts)), f.axes, f.kind == "along")
+    if (
+        f.op is not None
+        and f.op.reduces
+        and f.axes
+        and all(part.name == "axis" for part in f.parts[1:])
+    ):
+        settings = {"axis": f.axes, "keepdims": f.kind == "along", "ddof": 0}
+        names = list(f.op.signature.parameters)[1:]
+        return f.op(np.asarray(next(parts)), *(settings[name] for name in names))
     if f.kind == "repeat":
         return np.broadcast_to(np.expand_dims(next(parts), f.axes), f.shape)
     if f.value is None:

@@ -143,9 +143,10 @@ class _Reader:
         return made
 
     def reduction(self, name: str, tree: ast.Call) -> Formula | None:
-        if not (self.op.built_in and name in OPS and OPS[name].reduces):
+        op = OPS.get(name)
+        if not (self.op.built_in and op and op.reduces and "keepdims" in op.signature.parameters):
             return None
-        given = dict(zip(OPS[name].signature.parameters, map(self.read, tree.args), strict=False))
+        given = dict(zip(op.signature.parameters, map(self.read, tree.args), strict=False))
         given |= {str(entry.arg): self.read(entry.value) for entry in tree.keywords}
         x = given.pop(next(iter(given)))
         axis = given.pop("axis").value if "axis" in given else range(len(x.shape))
