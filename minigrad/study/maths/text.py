@@ -1,5 +1,6 @@
 """Numbers as people write them, and users' text made safe for terminals and Markdown."""
 
+import itertools
 import math
 import re
 from typing import Any
@@ -73,9 +74,12 @@ def digits_to_tell(old: Any, new: Any, digits: int) -> int:
     >>> number(0.14996179, digits_to_tell(0.15, 0.14996179, 4))
     '0.149962'
     """
-    enough = (d for d in range(digits, 16) if numbers(old, d) != numbers(new, d))
-    first = next(enough, digits)
-    return digits if first == digits else first + 1
+    differs = [numbers(old, d) != numbers(new, d) for d in range(digits, 17)]
+    if differs[0]:
+        return digits
+    # One digit more than the first that differs, and one at which they still do
+    pairs = enumerate(itertools.pairwise(differs), digits + 1)
+    return next((d for d, pair in pairs if all(pair)), digits)
 
 
 def factor(x: Any, digits: int = 4) -> str:

@@ -1,5 +1,7 @@
 """Each printed equation holds for its printed numbers."""
 
+import re
+
 import numpy as np
 import pytest
 from printed import holds
@@ -35,8 +37,9 @@ DELICATE = [
 def test_delicate_equations_hold(function, at):
     x = Value(at, "x")
     y = function(x).named("y")
-    gradient, update = str(mg.explain(y, x, lr=0.1)).split("x ←")
-    assert holds(gradient) and holds("x ←" + update)
+    shown = str(mg.explain(y, x, lr=0.1, simplify=False))
+    gradient, update = re.split("\n\n|\nx ←", shown)[0], shown[shown.index("x ←") :]
+    assert holds(gradient) and holds(update)
     table = str(mg.explain(y)).split("\n\n")[3].splitlines()[2:]
     assert table
     for row in table:

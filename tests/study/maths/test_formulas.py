@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from printed import value_of, worked_out
+from printed import agree, check_steps, value_of, worked_out
 from samples import SAMPLES
 
 import minigrad as mg
@@ -10,14 +10,6 @@ from minigrad import Value
 from minigrad.study.explain.steps import TERMS, Equations
 from minigrad.study.maths import text
 from minigrad.study.record.record import Record
-
-
-def agree(printed, expected, formula):
-    """Numbers within a formula have six digits. Leading axes of length one go without saying."""
-    assert np.size(printed) == np.size(expected), formula.text
-    assert np.squeeze(printed).shape == np.squeeze(expected).shape, formula.text
-    printed = np.reshape(printed, np.shape(expected))
-    np.testing.assert_allclose(printed, expected, rtol=1e-4, atol=1e-4, err_msg=formula.text)
 
 
 def check_formulas(record):
@@ -32,21 +24,6 @@ def check_formulas(record):
             agree(local, edge.multiplier, edge.local)
             if not edge.summed:
                 agree(edge.upstream * edge.multiplier, edge.contribution, edge.local)
-
-
-def check_steps(steps):
-    """Work out each form that is not only names of derivatives, and say how many there were."""
-    count = 0
-    for step in steps:
-        for form in step.forms:
-            is_in_names = any(f.kind == "∂" and f.value is None for f in form.walk())
-            if not is_in_names and "…" not in form.text and step.value is not None:
-                found = value_of(form)
-                is_spread = np.size(found) < np.size(step.value)  # a closed form may be just 1
-                found = np.broadcast_to(found, np.shape(step.value)) if is_spread else found
-                agree(found, step.value, form)
-                count += 1
-    return count
 
 
 def traced(sample):

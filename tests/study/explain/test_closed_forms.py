@@ -1,0 +1,99 @@
+"""The simplified gradient: what the textbook ends with, and only where that is true."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from printed import check_steps
+
+import minigrad as mg
+from minigrad import Value
+from minigrad.study.maths.closed_form import closed_form
+from minigrad.study.maths.formula import combine, literal, symbol
+
+
+def simplified(root, wrt=None, **options):
+    """The equations under "Simplified", as text by name, after all have been worked out."""
+    explanation = mg.explain(root, wrt, digits=9, **options)
+    assert check_steps(explanation.steps)
+    count = len(explanation.steps) - len(mg.explain(root, wrt, simplify=False).steps)
+    assert ("Simplified" in str(explanation)) == bool(count)
+    return {
+        s.name.text: " ".join([s.forms[0].text, *s.notes]) for s in explanation.steps[::-1][:count]
+    }
+
+
+@pytest.mark.parametrize("sigmoid", [mg.sigmoid, lambda z: 1 / (1 + mg.exp(-z))])
+@pytest.mark.parametrize("target", [0.0, 0.3, 1.0])
+def test_sigmoid_with_cross_entropy(sigmoid, target):
+    w, x, t = Value(0.5), mg.constant(1.5), mg.constant(target)
+    z = w * x
+    y = sigmoid(z)
+    E = -(t * mg.log(y) + (1 - t) * mg.log(1 - y))
+    assert simplified(E, z) == {"∂E/∂z": "y − t"}
+    assert simplified(E, w) == simplified(E) == {"∂E/∂w": "(y − t)·x"}
+
+
+@pytest.mark.parametrize("given", [mg.constant, np.array])
+def test_logistic_regression_on_a_batch(given):
+    w, X = Value([0.5, -1.0]), mg.constant([[1, 2], [0, 1], [1, 1]])
+    t = given([0.0, 1.0, 1.0])
+    z = X @ w
+    y = mg.sigmoid(z)
+    E = -(t * mg.log(y) + (1 - t) * mg.log(1 - y)).mean()
+    assert simplified(E, w) == {"∂E/∂z": "(y − t)/3", "∂E/∂w": "Xᵀ·((y − t)/3)"}
+
+
+def written_out(z):
+    e = mg.exp(z)
+    return e / e.sum(axis=-1, keepdims=True)
+
+
+@pytest.mark.parametrize("softmax", [mg.softmax, written_out])
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ([0, 1, 0], "p − y This needs Σ(y) = 1, which holds here."),
+        ([[0.5, 0.5, 0], [0, 0, 1]], "p − y This needs Σ₁(y) = 1, which holds here."),
+        ([0, 1, 1], "p·Σ(y) − y"),
+        ([[0, 1, 0], [0, 1, 1]], "p ⊙ Σ₁(y) − y"),
+    ],
+)
+def test_softmax_with_cross_entropy(softmax, labels, expected):
+    y = mg.constant(labels)
+    z = Value(np.random.default_rng(0).normal(size=y.shape))
+    p = softmax(z)
+    L = -(y * mg.log(p)).sum()
+    assert simplified(L, z)["∂L/∂z"] == expected
+
+
+def test_a_quotient_cancels():
+    a, b = Value(2.0), Value(3.0)
+    L = -mg.log(a / b)
+    assert simplified(L, b) == {"∂L/∂b": "1/b"}
+    assert simplified(L, a) == {"∂L/∂a": "−1/a"}
+
+
+def test_there_is_none_where_the_engine_gives_another_number():
+    x = Value(0.0)
+    assert "Simplified" not in str(mg.explain(mg.sqrt(x) ** 2, x))  # NaN, though √x/√x is 1
+    a = symbol("a", 2.0)
+    assert closed_form(combine("/", a, a), 1.0, {}).formula == literal(1)
+    assert closed_form(combine("/", a, a), 1.001, {}) is None
+
+
+def test_the_work_is_bounded():
+    xs = [Value(0.1 * i + 1, f"x{i}") for i in range(8)]
+    y = (sum(xs) ** 12 / (xs[0] + xs[1] * xs[2] + xs[3]) ** 11).named("y")
+    assert simplified(y, xs[0]) == {}
+
+
+def test_sympy_is_loaded_only_when_something_may_cancel():
+    program = (
+        "import sys, minigrad as mg\n"
+        "w = mg.Value(0.5); z = w * 1.5; y = mg.sigmoid(z); E = (y - 1) ** 2 / 2\n"
+        "mg.explain(E, w), mg.explain(-mg.log(w / (w + 1)), w, simplify=False)\n"
+        "assert 'sympy' not in sys.modules\n"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

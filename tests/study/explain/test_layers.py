@@ -1,0 +1,104 @@
+"""Layers read as maths."""
+
+import re
+
+import numpy as np
+import pytest
+from printed import check_steps
+
+import minigrad as mg
+from minigrad import Value, nn
+
+
+def normal(*shape):
+    return Value(np.random.default_rng(len(shape)).normal(size=shape))
+
+
+def last_forms(explanation):
+    assert check_steps(explanation.steps)
+    return {step.name.text: step.forms[-1].text for step in explanation.steps}
+
+
+def test_a_convolution():
+    X, K = Value([[[1, 2, 0], [0, 3, 1], [2, -1, 1]]]), Value([[[[1, 0], [-1, 2]]]])
+    Y = mg.conv2d(X, K)
+    L = (Y**2).sum() / 2
+    explanation = mg.explain(L)
+    assert "X ⋆ K    [[7, 1], [−4, 6]]" in str(explanation)
+    forms = last_forms(explanation)
+    assert (forms["∂L/∂K"], forms["∂L/∂X"]) == ("X ⋆ δ_Y", "pad(δ_Y) ⋆ flip(K)")
+    assert "slides the grid" in str(explanation)
+    assert "= 2·7 + 0·1 + 3·(−4) + 1·6 = 8" in str(mg.explain(L, K[0, 0, 0, 1]))
+    assert "= 7·1 = 7" in str(mg.explain(L, X[0, 0, 0]))  # no products with the padding
+
+
+def test_max_pooling_routes_to_the_winner():
+    X = Value([[[1, 2, 5, 0], [4, 3, 0, 0]]])
+    P = mg.max_pool2d(X, 2)
+    L = (P**2).sum()
+    assert last_forms(mg.explain(L, X))["∂L/∂X"] == "to_largest(∂L/∂P, X, 2)"
+    assert "∂L/∂P[0, 0, 1] · ∂P[0, 0, 1]/∂X[0, 0, 2] = 10 · 1" in str(mg.explain(L, X[0, 0, 2]))
+    assert str(mg.explain(L, X[0, 0, 0])) == "∂L/∂X[0, 0, 0] = 0"
+
+
+def attention(x):
+    return nn.MultiheadAttention(4, 2, batch_first=True)(x, x, x, is_causal=True)[0]
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        (lambda x: nn.Conv2d(2, 3, 3, stride=2, padding=1)(x), (2, 2, 6, 6)),
+        (lambda x: nn.Conv2d(2, 2, 2, dilation=2)(x), (2, 5, 4)),
+        (lambda x: mg.avg_pool2d(mg.max_pool2d(x, 2), 2), (2, 1, 4, 4)),
+        (lambda x: nn.BatchNorm2d(2)(x), (3, 2, 2, 2)),
+        (lambda x: nn.BatchNorm1d(2)(x), (3, 2)),
+        (lambda x: nn.LayerNorm(4)(x), (2, 3, 4)),
+        (lambda x: mg.scaled_dot_product_attention(x, x * 2, x + 1), (2, 3, 4)),
+        (lambda x: nn.Linear(4, 2)(x), (2, 3, 4)),
+        (lambda x: x.max(axis=1) + x.var(axis=1), (2, 3)),
+        (attention, (2, 3, 4)),
+    ],
+)
+def test_no_plumbing_reaches_the_reader(layer, shape):
+    x = normal(*shape)
+    explanation = mg.explain(mg.sin(layer(x).named("y")).sum(), digits=9)
+    assert check_steps(explanation.steps)
+    assert not re.search("reshape|permute|winners|fold|keepdims|broadcast_to", str(explanation))
+    assert max(len(step.forms[-1].text) for step in explanation.steps) < 140
+
+
+def test_a_normalisation_has_named_stages():
+    x, gamma = normal(3, 4), normal(4)
+    y = mg.layer_norm(x, 4, gamma)
+    L = mg.sin(y).sum()
+    forms = last_forms(mg.explain(L, digits=9))
+    assert forms["x̂"].endswith("/σ") and forms["σ"].endswith(" + 1e-5)")
+    assert "x̂₁" not in forms
+
+
+def test_a_max_gate_has_a_term_for_ties_only_at_a_tie():
+    a, b = Value(1.0), Value(2.0)
+    assert mg.explain(mg.maximum(a, b), b).steps[0].forms[1].text == "[b > a]"
+    assert "[a = a]/2" in str(mg.explain(mg.maximum(a, a), a))
+
+
+def test_a_sum_leaves_no_factors_of_one():
+    w = Value(0.5)
+    for count in 4, 8:
+        L = sum((w * x - 1) ** 2 for x in range(3, 3 + count))
+        explanation = mg.explain(L, w, digits=9)
+        assert check_steps(explanation.steps)
+        assert not re.search(r"[=+] 1 · |= 1\n", str(explanation))
+
+
+def test_every_name_is_defined():
+    W, U = normal(2, 2), Value(np.eye(2))
+    h = mg.constant([0.0, 0.0])
+    for x in np.eye(3, 2):
+        h = mg.tanh(W @ h + U @ x)
+    L = (h**2).sum()
+    shown = str(mg.explain(L, W))
+    assert "h₁" in shown and "h₂" in shown
+    for name in set(re.findall(r"\b(?:[vc]\d+|h[₀-₂])", shown)):
+        assert re.search(rf"^{name}  ", shown, re.MULTILINE), name
