@@ -104,8 +104,6 @@ class Speller:
 
     def call(self, f: Formula, index: Index) -> Formula:
         x = f.parts[0] if f.parts else f
-        if is_call(f, "broadcast_to"):
-            return self.at(x, index)
         if is_call(f, "reshape") or is_call(f, "rows"):
             flat = np.ravel_multi_index(index, f.shape) if index else 0
             return self.at(x, tuple(map(int, np.unravel_index(flat, x.shape))))

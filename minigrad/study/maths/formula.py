@@ -31,7 +31,7 @@ class Formula:
     - "[?]": 1 where its part holds, and elsewhere a 0 that silences even an infinite factor;
     - "call", with "list" and "keyword" for its arguments;
     - "along": a sum, a mean or the like over some ``axes``, which lines up with its argument;
-    - "repeat": its part, repeated along the new ``axes``;
+    - "repeat": its part, broadcast along the new ``axes``, or else along its own of length one;
     - "∂" (of two names), "direct", "noted" or "equation".
 
     >>> y = symbol("y", 0.25)

@@ -44,7 +44,7 @@ def _definitions(f: Formula) -> list[str]:
         return _of_star(f)
     if f.kind == "along" and len(f.shape) > 1:
         return ["Lowered numbers on Σ, mean and the like are the axes that it runs along."]
-    if f.kind == "repeat" and f.parts[0].shape:
+    if f.kind == "repeat" and f.parts[0].shape and f.axes:
         return ["Lowered numbers on repeat are the new axes along which it copies a tensor."]
     if f.name in _WORDS and f.kind == "call" and (f.name == "Φ" or is_call(f, f.name)):
         return [_WORDS[f.name]]

@@ -36,6 +36,10 @@ def _is_tensor(f: Tree) -> bool:
     return bool(f.shape) and not (f.kind == "along" and f.shape == (1,))
 
 
+def _is_written_with_ones(repeat: Tree) -> bool:
+    return not (repeat.parts[0].shape and repeat.axes)
+
+
 def _is_letter(f: Tree) -> bool:
     return f.kind == "name" and len(f.name) == 1 and f.name.isalpha()
 
@@ -68,7 +72,7 @@ class TextPrinter:
             case "chain":
                 return self.signs["chain"].join(self.within(part, _PRODUCT) for part in parts)
             case "@":
-                is_product = parts[0].kind in ("*", "/", "∂", "⋆")
+                is_product = parts[0].kind in ("*", "/", "∂", "⋆", "repeat")
                 left = self.within(parts[0], _POWER if is_product else _SIGNED)
                 return left + self.signs["·"] + self.within(parts[1], _POWER)
             case "⋆":
@@ -118,7 +122,7 @@ class TextPrinter:
             return _PRODUCT if f.kind == "*" and f.parts[0].kind == "number" else _SIGNED
         if (f.kind == "call" and f.name == "sqrt") or f.kind == "outer":
             return _POWER
-        if f.kind == "repeat" and not f.parts[0].shape and f.parts[0].text != "1":
+        if f.kind == "repeat" and _is_written_with_ones(f) and f.parts[0].text != "1":
             return _PRODUCT
         return _BINDING.get(f.kind, _ATOM)
 
@@ -201,15 +205,18 @@ class TextPrinter:
 
     def repeat(self, f: Tree) -> str:
         (x,) = f.parts
-        lengths = [f.shape[axis] for axis in f.axes]
-        counts = self.signs["×"].join(map(str, lengths))
-        if x.shape:
-            name = self.lowered(self.upright("repeat"), f.axes)
-            return (
-                self.applied(name, [x]) if set(lengths) == {1} else self.applied(name, [x], counts)
-            )
-        ones = self.applied(self.upright("ones"), [], counts)
-        return ones if x.text == "1" else self.within(x, _PRODUCT) + self.signs["·"] + ones
+        if _is_written_with_ones(f):
+            ones = self.applied(self.upright("ones"), [], self.lengths(f.shape))
+            sign = self.signs["⊙" if x.shape else "·"]
+            return ones if x.text == "1" else self.within(x, _POWER) + sign + ones
+        name = self.lowered(self.upright("repeat"), f.axes)
+        counts = [f.shape[axis] for axis in f.axes]
+        if set(counts) == {1}:  # as often as the arithmetic around it needs
+            return self.applied(name, [x])
+        return self.applied(name, [x], self.lengths(counts))
+
+    def lengths(self, shape: Sequence[int]) -> str:
+        return self.signs["×"].join(map(str, shape))
 
     # The spellings that LaTeX changes
 

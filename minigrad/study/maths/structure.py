@@ -91,11 +91,16 @@ def _diagonal(entries: Formula) -> Formula:
 def _written(term: _Term, rows: int, columns: int) -> Formula:
     """A term of Jᵀ, as one of J."""
     scale = unrepeated(term.scale)
-    if scale.kind == "neg" or scale == literal(-1):
+    if _has_minus(scale):
         positive = term._replace(scale=simplified(combine("neg", scale)))
+        return combine("neg", _written(positive, rows, columns))
+    if term.row is not None and _has_minus(term.row):
+        positive = term._replace(row=simplified(combine("neg", term.row)))
         return combine("neg", _written(positive, rows, columns))
     if term.matrix is not None:
         return _scaled_columns(_transposed(term.matrix), scale)
+    if term.row is not None and not term.row.shape and not scale.shape:
+        return repeated(simplified(combine("*", term.row, scale)), (rows, columns))
     if term.row is not None:
         return combine("outer", _vector(term.row, rows), _vector(scale, columns))
     if rows != columns or scale.shape not in ((), (rows,)):
@@ -103,6 +108,13 @@ def _written(term: _Term, rows: int, columns: int) -> Formula:
     if scale.shape:
         return _diagonal(scale)
     return simplified(combine("*", scale, symbol("I", np.eye(rows))))
+
+
+def _has_minus(f: Formula) -> bool:
+    """Whether a tidy product begins with a minus sign."""
+    if f.kind == "/":
+        return _has_minus(f.parts[0])
+    return f.kind == "neg" or (f.kind == "number" and f.value < 0)
 
 
 def _vector(f: Formula, length: int) -> Formula:

@@ -35,13 +35,11 @@ def repeated(f: Formula, shape: Shape) -> Formula:
             return Formula("repeat", f.parts, shape=shape, axes=axes)
     if f.shape == shape[added:]:
         return Formula("repeat", (f,), shape=shape, axes=tuple(range(added)))
-    return call("broadcast_to", f, whole_numbers(shape), shape=shape)
+    return Formula("repeat", (f,), shape=shape)  # along axes that it already has
 
 
 def unrepeated(f: Formula) -> Formula:
     """What broadcasts to ``f``, which is enough for arithmetic."""
-    if is_call(f, "broadcast_to"):
-        return f.parts[0]
     if f.kind != "repeat":
         return f
     if f.axes == tuple(range(len(f.axes))):

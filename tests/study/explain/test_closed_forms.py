@@ -13,11 +13,11 @@ from minigrad.study.maths.closed_form import closed_form
 from minigrad.study.maths.formula import combine, literal, symbol
 
 
-def simplified(root, wrt=None, **options):
+def simplified(*_values):
     """The equations under "Simplified", as text by name, after all have been worked out."""
-    explanation = mg.explain(root, wrt, digits=9, **options)
+    explanation = mg.explain(*_values, digits=9)
     assert check_steps(explanation.steps)
-    count = len(explanation.steps) - len(mg.explain(root, wrt, simplify=False).steps)
+    count = len(explanation.steps) - len(mg.explain(*_values, simplify=False).steps)
     assert ("Simplified" in str(explanation)) == bool(count)
     return {
         s.name.text: " ".join([s.forms[0].text, *s.notes]) for s in explanation.steps[::-1][:count]

@@ -70,7 +70,7 @@ def test_a_jacobian_is_the_product_of_the_local_ones():
     ("function", "structure"),
     [
         (lambda x: 3 * x, "3·I"),
-        (lambda x: x - x.mean(), "outer(ones(3), (−1/3)·ones(3)) + I"),
+        (lambda x: x - x.mean(), "I − (1/3)·ones(3×3)"),
         (lambda x: mg.tanh(mg.constant(np.eye(2, 3), "A") @ x), "diag(1 − y²)·A"),
         (lambda x: x * x, "diag(x) + diag(x)"),
     ],

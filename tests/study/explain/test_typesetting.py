@@ -50,7 +50,8 @@ def long_ones():
         mg.explain(chain, s, lr=0.1), mg.explain(fork, s), mg.explain(fork, s, mode="both"),
         mg.explain(chain, s, mode="forward"), mg.explain(mg.sin(attended).sum()),
         mg.explain(pooled), mg.explain(pooled, K[0, 0, 1, 1]), mg.explain(mg.softmax(z), z),
-        mg.explain(mg.gradients(chain, s), s), mg.explain(s**-1 * (s + 1) ** -2), mg.worksheet(s**-1),
+        mg.explain(mg.gradients(chain, s), s), mg.explain(s**-1 * (s + 1) ** -2),
+        mg.worksheet(s**-1),
     ]  # fmt: skip
 
 
