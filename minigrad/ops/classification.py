@@ -34,7 +34,7 @@ def _by_logits(g: Tensor, out: Tensor, logits: Tensor, labels: Tensor) -> Tensor
     return g[..., None] * (_softmax(logits, (logits.ndim - 1,)) - truth)
 
 
-@op(_by_logits)
+@op(_by_logits, notation="cross_entropy(logits, labels, reduction='none')")
 @np.errstate(divide="ignore")
 def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     """−ln of the probability that softmax gives to each row's label."""
@@ -257,7 +257,6 @@ def _binary_cross_entropy(p: Tensor, target: Tensor) -> Tensor:
     return -target * log_yes - (1 - target) * log_no
 
 
-@composite
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor = None, *, reduction: str = "mean"
 ) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minigrad.ops.exponentials import sqrt
-from minigrad.ops.op import Tensor, as_tensors, op
+from minigrad.ops.op import Tensor, as_tensors, composite, op
 from minigrad.ops.reductions import first_along, magnitude
 from minigrad.ops.shapes import Shape, as_shape, floating, reshape, stop_gradient
 
@@ -78,6 +78,7 @@ def _affine(x: Tensor, weight: Tensor, bias: Tensor, shape: Shape, trailing: int
     return x if bias is None else x + _lined_up(bias, "bias", x, shape, trailing)
 
 
+@composite
 def layer_norm(
     input: Tensor,
     normalized_shape: int | Sequence[int],
@@ -111,6 +112,7 @@ def batch_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
     return reshape(x[first] - centered[first], -1), reshape(variance, -1)
 
 
+@composite
 def batch_norm(
     input: Tensor,
     running_mean: Tensor = None,

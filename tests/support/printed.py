@@ -133,12 +133,18 @@ def join_heads(x, time=-3):
     return x.reshape(*x.shape[:-2], -1)
 
 
+def slope(name, x, *settings, step=1e-6):
+    function = getattr(mg, name)
+    return (function(x + step, *settings) - function(x - step, *settings)) / (2 * step)
+
+
 KNOWN = {
     "π": np.pi, "inf": np.inf, "NaN": np.nan, "at": np.index_exp, "ln": np.log, "trunc": np.trunc,
     "stack": np.stack, "concatenate": np.concatenate, "where": np.where, "sum": np.sum,
     "Φ": scipy.special.ndtr, "outer": np.outer, "diag": np.diag, "ones": lambda *n: np.ones(n),
     "eigenvalues": lambda a: np.linalg.eigh(a)[0], "eigenvectors": lambda a: np.linalg.eigh(a)[1],
-    "pad": pad, "dilate": dilate, "along": along, "rows": lambda x: x.reshape(-1, x.shape[-1]),
+    "pad": pad, "dilate": dilate, "along": along, "slope": slope,
+    "rows": lambda x: x.reshape(-1, x.shape[-1]),
     "flip": lambda x, axis=(-2, -1): np.flip(x, axis if np.ndim(x) > 1 else None),
     "max_pool": functools.partial(pool, True), "avg_pool": functools.partial(pool, False),
     "to_largest": functools.partial(unpool, True), "to_window": functools.partial(unpool, False),
@@ -158,6 +164,7 @@ def worked_out(printed, values, shared=()):
         pattern = rf"(?<![A-Za-z0-9_]){re.escape(name)}(?![A-Za-z0-9_=₀-₉])"
         printed = re.sub(pattern, f"_{i}", printed)
     printed = re.sub(r"(Σ|[a-z]+)([₀-₉]+)\(", r"along('\1', '\2', ", printed)
+    printed = re.sub(r"(\w+)′\(", r"slope('\1', ", printed)
     kinds = iter(shared)
     printed = re.sub("⋆([₀-₉,]*)", lambda m: f"% (({m[1] or 1}), '{next(kinds)}') %", printed)
     printed = re.sub(r"(?<=\d)×(?=\d)", ", ", printed.translate(SUBSCRIPTS))  # ones(2×3)

@@ -62,7 +62,9 @@ class ClosedForms:
             return None
         composed = self._composed[variable]
         formula = self._in_users_names(composed)
-        form = closed_form(formula, variable.grad, self._definitions(formula))
+        definitions = self._definitions(formula).items()
+        in_users_names = {name: self._in_users_names(f) for name, f in definitions}
+        form = closed_form(formula, variable.grad, in_users_names)
         return (
             form if form and size(form.formula) <= min(size(composed) - gain, _READABLE) else None
         )

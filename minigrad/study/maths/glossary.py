@@ -46,6 +46,8 @@ def _definitions(f: Formula) -> list[str]:
         return ["Lowered numbers on Σ, mean and the like are the axes that it runs along."]
     if f.kind == "repeat" and f.parts[0].shape and f.axes:
         return ["Lowered numbers on repeat are the new axes along which it copies a tensor."]
+    if f.kind == "call" and f.name.endswith("′"):
+        return [f"{f.name} is the derivative of {f.name[:-1]}."]
     if f.name in _WORDS and f.kind == "call" and (f.name == "Φ" or is_call(f, f.name)):
         return [_WORDS[f.name]]
     return []

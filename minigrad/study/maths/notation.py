@@ -119,7 +119,7 @@ class _Reader:
         match tree:
             case ast.Name(name):
                 return self.arguments[name][0] if self.arguments.get(name) else word(name)
-            case ast.Constant(int() | float() as value):
+            case ast.Constant(int() | float() | str() as value):
                 return setting(value, literal)
             case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
                 return combine(_OPERATORS[type(sign)], self.read(left), self.read(right))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minigrad.study.maths.formula import Formula
+from minigrad.study.maths.latex import for_markdown
 from minigrad.study.maths.terminal import GREEK, greek_name
 from minigrad.study.practice.answers import UnreadError, is_blank, read_answer
 from minigrad.study.practice.questions import Question
@@ -83,7 +84,8 @@ def bare(name: str) -> str:
 def is_written_as(cell: str, formula: Formula) -> bool:
     letters = sorted(bare(cell))  # \hat{y} and y_hat have the same letters
     is_accented = "hat" in cell and letters == sorted(bare(formula.text))
-    return is_accented or bare(cell) in (bare(formula.text), bare(formula.latex))
+    spellings = formula.text, formula.latex, for_markdown(formula.latex)
+    return is_accented or bare(cell) in map(bare, spellings)
 
 
 def first_stranger(rows: list[Row], questions: list[Question]) -> Row | None:

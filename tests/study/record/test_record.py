@@ -58,7 +58,7 @@ def test_values_are_those_that_the_forward_pass_saw():
     before = str(mg.explain(y))
     x.data, y.data = 5.0, 0.0
     w.data[:] = 100
-    assert str(mg.explain(y)) == before
+    assert str(mg.explain(y)).endswith(before)
     assert Record(y, x).wrt.grad == 18
 
 
