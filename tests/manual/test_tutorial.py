@@ -25,5 +25,6 @@ def test_the_notebook(tmp_path, monkeypatch):
     assert text.count("-0.133085") == 2
     for shown in "add up all its contributions", "[0 1 1 0]", "Vanishing gradient":
         assert shown in text
+    assert "∂E/∂z = y − t" in text and "forward mode" in text
     sigmoid, tanh = map(float, re.findall(r"squared error ([\d.]+)", text))
     assert tanh < sigmoid / 10

@@ -77,7 +77,7 @@ def explain(
     if isinstance(root, Value) and root.size > 1 and wrt is not None:
         seed = np.linspace(1, 2, root.size).reshape(root.shape)  # any will do: it is never shown
     record = Record(root, wrt, every_op=every_op, seed=seed)
-    options = {"mode": mode, "simplify": simplify, "shapes": shapes}
+    options: dict[str, Any] = {"mode": mode, "simplify": simplify, "shapes": shapes}
     return Explanation(record, record.wrt, lr, entry=entry, digits=digits, limit=limit, **options)
 
 
@@ -196,7 +196,8 @@ class Explanation:
         arrays = [array for array in self._record.names.arrays if array.name in used]
         if needed or arrays:
             self._outline.add("where")
-            self._outline.add_table(VARIABLES, [*needed, *arrays], self._definition)
+            named: list[Variable | Formula] = [*needed, *arrays]
+            self._outline.add_table(VARIABLES, named, self._definition)
 
     def _definition(self, named: Variable | Formula) -> Row:
         if isinstance(named, Formula):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ _TEXT = _Setting(_in_text, columns, text_lines, {"=": "=", "←": "←"}, "  ")
 _LATEX = _Setting(lambda f: f.latex, latex_width, latex_lines, {"=": "=", "←": r"\gets"}, r"\quad ")
 
 
-def _is_shown(value: object) -> bool:
+def _is_shown(value: Any) -> bool:
     return not np.ndim(value) or text.is_grid(value, _GRID)
 
 

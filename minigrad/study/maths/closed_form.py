@@ -233,7 +233,8 @@ class _Algebra:
         coefficient, factors = expression.as_coeff_mul()
         powers = dict(factor.as_base_exp() for factor in factors)
         coefficient, powers = self.with_natural_signs(coefficient, powers)
-        above, below = [], []
+        above: list[Formula] = []
+        below: list[Formula] = []
         for base in sorted(powers, key=self.place):
             factor, power = self.formula(base), abs(int(powers[base]))
             factor = factor if power == 1 else combine("**", factor, literal(power))

@@ -180,7 +180,8 @@ class TextPrinter:
     def derivative(self, f: Tree) -> str:
         """∂y/∂x, ∂²y/∂x² or ∂²y/∂w∂x, where the latest variable stands first."""
         # Without a value it is a local derivative, which is clearer as ∂(∂y/∂x)/∂h.
-        is_whole, variables = f.value is not None, []
+        is_whole = f.value is not None
+        variables: list[str] = []
         while f.kind == "∂" and (is_whole or not variables):
             variables.append(self.within(f.parts[1], _ATOM))
             f = f.parts[0]

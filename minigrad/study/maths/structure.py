@@ -33,7 +33,7 @@ def jacobian_of(rule: Formula, delta: Formula) -> Formula | None:
     if len(rule.shape) != 1:
         return None
     try:
-        terms = [_written(term, *delta.shape, *rule.shape) for term in _terms(rule, delta)]
+        terms = [_written(term, delta.shape[0], rule.shape[0]) for term in _terms(rule, delta)]
     except _NoStructure:
         return None
     return functools.reduce(lambda a, b: simplified(combine("+", a, b)), terms)
