@@ -31,10 +31,14 @@ class Loop:
     is_recurrence: bool  # each pass uses the same weights
     by_time: Mapping[int, Any]
 
+    @property
+    def span(self) -> tuple[int, int]:
+        """The times between which its passes lie. The last may go on after its state."""
+        return order_of(self.states[0]) - self.period, order_of(self.states[-1]) + self.period
+
     def spans(self, node: Value) -> bool:
-        """Whether a node is from one of the passes. The last may go on after its state."""
-        start, end = order_of(self.states[0]), order_of(self.states[-1])
-        return start - self.period < order_of(node) < end + self.period
+        start, end = self.span
+        return start < order_of(node) < end
 
     def earlier(self, node: Value) -> Value | None:
         """The node that played the same part one pass earlier."""

@@ -36,13 +36,13 @@ def between(wrt: Variable) -> list[Variable]:
     return sorted(found, key=lambda variable: order_of(variable.node), reverse=True)
 
 
-def count_paths(wrt: Variable) -> int:
-    """How many paths lead to ``wrt``, up to 10¹⁸. None is listed to count it."""
+def count_paths(on_the_way: list[Variable]) -> int:
+    """How many paths lead through what `between` gave, up to 10¹⁸. None is listed to count it."""
     counts: dict[Variable, int] = {}
-    for variable in between(wrt):
+    for variable in on_the_way:
         count = sum([counts[edge.result] for edge in variable.incoming])
         counts[variable] = min(count or 1, _COUNTLESS)
-    return counts[wrt]
+    return counts[on_the_way[-1]]
 
 
 def list_paths(

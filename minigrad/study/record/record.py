@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Container, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,7 @@ class Record:
         self.root = self._variables[root]
         self.wrt = self._variables.get(wrt)
         self._connect(shared)
+        self._between = cache(paths.between)  # pictures ask for it once for each layout they try
 
     def _called_by_name(self, kept: set[Value]) -> set[Value]:
         """Those, the nodes that have names, and each ∂y/∂x with its y and x."""
@@ -240,12 +241,12 @@ class Record:
     def between(self, wrt: Variable | None = None) -> list[Variable]:
         """The variables on some path from the root to ``wrt``, in the backward pass's order."""
         wrt = wrt or self.wrt
-        return paths.between(wrt) if wrt else []
+        return list(self._between(wrt)) if wrt else []
 
     def count_paths(self, wrt: Variable | None = None) -> int:
         """How many paths lead from the root to ``wrt``, up to 10¹⁸."""
         wrt = wrt or self.wrt
-        return paths.count_paths(wrt) if wrt else 0
+        return paths.count_paths(self._between(wrt)) if wrt else 0
 
     def paths(self, limit: int = 8, wrt: Variable | None = None) -> list[tuple[Edge, ...]] | None:
         """Each path from the root to ``wrt``, or None if there are more than ``limit``."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Container, Iterator
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from minigrad.engine.graph import order_of
 from minigrad.engine.value import Value
@@ -76,32 +76,35 @@ class Recurrence(NamedTuple):
 
 def recurrence_of(loop: Loop, variables: list[Variable]) -> Recurrence | None:
     """Sort the variables into time steps. Steps that share one formula count as one."""
-    inside = [v for v in variables if not v.is_leaf and loop.spans(v.node)]
+    time_of = {v: order_of(v.node) for v in variables if not v.is_leaf}
+    start, end = loop.span
+    inside = [variable for variable, time in time_of.items() if start < time < end]
     ends = set(loop.states)
     states = [v for v in inside if v.node in ends]
     if len(states) < 2:
         return None
-    times = [order_of(state.node) for state in states]
+    times = [time_of[state] for state in states]
     behind = set(states)
     for variable in reversed(inside):
         if variable in behind:
-            behind.update(variable.inputs)
-    step_of: dict[Any, int] = {}
+            behind.update([edge.source for edge in variable.outgoing])
+    step_of: dict[Variable, int] = {}
     for variable in inside:
+        if variable in behind or (variable.grad is None and time_of[variable] < times[-1]):
+            step_of[variable] = bisect_left(times, time_of[variable])
+            continue
         earlier = [step_of[source] for source in variable.inputs if source in step_of]
-        if variable in behind:
-            step_of[variable] = bisect_left(times, order_of(variable.node))
-        elif earlier and _repeats(loop, variable.node):  # an output, computed after its state
+        if earlier and _repeats(loop, variable.node):  # an output, computed after its state
             step_of[variable] = max(earlier)
     steps: list[list[Variable]] = [[] for _ in states]
-    used_in: dict[Variable, set[int]] = {}
     for variable, step in step_of.items():
         steps[step].append(variable)
-        for edge in variable.outgoing:
-            if edge.source.is_leaf:
-                used_in.setdefault(edge.source, set()).add(step)
-    weights = [leaf for leaf, used in used_in.items() if len(used) > 1]
-    return Recurrence(steps, states, sorted(weights, key=lambda leaf: order_of(leaf.node)))
+    weights = [v for v in variables if v.is_leaf and _is_shared(v, step_of)]
+    return Recurrence(steps, states, weights)
+
+
+def _is_shared(leaf: Variable, step_of: dict[Variable, int]) -> bool:
+    return len({step_of.get(edge.result) for edge in leaf.incoming} - {None}) > 1
 
 
 def _repeats(loop: Loop, node: Value) -> bool:
