@@ -76,6 +76,10 @@ def _by_numbers(x):
     return x if x[0] > 0 else -x
 
 
+def _by_a_count(x):
+    return x * len(np.unique(x))
+
+
 def _with_a_rare_path(x):
     if np.isnan(x).any():
         return np.zeros(x.shape)
@@ -94,7 +98,7 @@ def test_a_choice_by_shapes_and_settings_is_made_in_the_source(size, n, line):
 
 
 @pytest.mark.parametrize("native", [False, True])
-@pytest.mark.parametrize("forward", [_by_numbers, _with_a_rare_path])
+@pytest.mark.parametrize("forward", [_by_numbers, _by_a_count, _with_a_rare_path])
 def test_a_choice_by_the_numbers_is_made_at_each_call(forward, native):
     op = Op(forward, ())
     compiled = mg.jit(lambda x: op(x + 1) + 1, native=native)
@@ -129,3 +133,30 @@ def test_each_array_is_freed_after_its_last_use(native):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 10 * u.nbytes
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_the_gradients_of_slices_share_one_array(native):
+    slope = mg.jit(mg.grad(lambda xs: sum((x * x).sum() for x in xs)), native=native)
+    xs = np.random.default_rng(0).normal(size=(20, 5000))
+    for _ in range(2):
+        slope(xs)
+    tracemalloc.start()
+    result = slope(xs)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert_same(result, 2 * xs)
+    assert peak < 2.5 * xs.nbytes
+
+
+def test_a_batch_norm_rounds_as_it_does_eagerly():
+    """The gradient of a bias before it is nothing but rounding, which Adam scales up."""
+    rng = np.random.default_rng(0)
+    x, kernel, weights = (rng.normal(size=s) for s in [(32, 2, 13, 13), (8, 2, 3, 3), (968,)])
+
+    def loss(bias, x):
+        normal = mg.batch_norm(mg.conv2d(x, kernel, bias), weight=bias + 2, training=True)
+        return mg.sin(mg.relu(normal).reshape(32, -1) @ weights).sum()
+
+    slope, bias = mg.jit(mg.grad(loss)), rng.normal(size=8)
+    np.testing.assert_array_equal(slope(bias, x), slope(bias, x))

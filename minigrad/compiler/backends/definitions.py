@@ -60,7 +60,7 @@ def _syntax_tree(function: Any) -> ast.FunctionDef | None:
     return None
 
 
-def _bare(tree: Any) -> Any:
+def _bare(tree: ast.FunctionDef) -> ast.FunctionDef:
     """Without what only type checkers and the manual need."""
     tree.decorator_list, tree.returns = [], None  # the whole program runs under np.errstate
     for part in ast.walk(tree):
@@ -69,5 +69,5 @@ def _bare(tree: Any) -> Any:
         elif isinstance(part, ast.AnnAssign):
             part.annotation = ast.Name("object")
     if (docstring := ast.get_docstring(tree)) is not None:
-        tree.body[0].value.value = docstring.split("\n\n")[0]
+        tree.body[0] = ast.Expr(ast.Constant(docstring.split("\n\n")[0]))
     return tree

@@ -16,7 +16,7 @@ CONDITIONAL, COMPARISON, UNARY, POWER, ATOM = 1, 3, 10, 11, 12
 _PRECEDENCE = {
     "|": 4, "^": 5, "&": 6, "+": 8, "-": 8, "*": 9, "/": 9, "//": 9, "%": 9, "@": 9, "**": POWER,
 }  # fmt: skip
-_MOST_TERMS = 6  # a longer expression reads better as a function with a name
+_MOST_TERMS, _MOST_SETTINGS = 6, 10  # a longer expression reads better as a function with a name
 
 Text = tuple[str, int]  # an expression, and its precedence
 
@@ -51,7 +51,8 @@ def arguments_read(expression: Expression) -> list[int] | None:
         return None
     if not all(_has_name(term.function) for term in terms):
         return None
-    if not all(type(x) in (Term, Argument) or is_literal(x) for x in items):
+    settings = [x for x in items if type(x) not in (Term, Argument)]
+    if len(settings) > _MOST_SETTINGS or not is_literal(settings):
         return None
     return [x.position for x in items if type(x) is Argument]
 

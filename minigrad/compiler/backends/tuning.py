@@ -1,6 +1,6 @@
 """The program that runs: the printed one, with tricks that would only clutter it for a reader.
 
-Its results are the same to the last bit, apart from the sign of a zero in the gradient of a slice.
+Each trick does the same arithmetic as the printed line.
 """
 
 from __future__ import annotations
@@ -145,7 +145,8 @@ class TunedPrinter(Printer):
             return self._operand(x) if is_array else (self._array(x, node), ATOM)
 
         spent = [x for x in node.operands if x.fresh and self._readers[x] == 1 and node.is_like(x)]
-        if not (spent and _is_large(node)):
+        # Images lie in memory in several orders. A result in another would round later sums anew.
+        if not (spent and _is_large(node) and len(node.shape) < 4):
             return self._filled(node, term, as_array)
         ufunc = OPERATORS[term.function][1] if term.function in OPERATORS else term.function
         args = [self._filled(node, x, as_array) for x in term.args]

@@ -143,9 +143,9 @@ class Builder:
         a, b = broadcast(a, stack + a.shape[-2:]), broadcast(b, stack + b.shape[-2:])
         (rows, inner), columns = a.shape[-2:], b.shape[-1]
         if inner == 1:
-            return self.apply(np.multiply, a, b)
+            return self.compute("multiply", a.dtype, a, b)
         if columns == 1:
-            terms = self.apply(np.multiply, a, transposed(b))
+            terms = self.compute("multiply", a.dtype, a, transposed(b))
             return self.reduce("sum", terms, (len(stack) + 1,))
         if rows == 1 and b.strides[-1] != 1:
             return transposed(self.matmul(transposed(b), transposed(a)))

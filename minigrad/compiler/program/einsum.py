@@ -31,18 +31,17 @@ def einsum(
 
 def _subscripts(args: tuple[Any, ...]) -> tuple[Any, list[list[Any]], list[Any]]:
     """The operands of einsum, the names of their axes, and those of the result's."""
-    if type(args[0]) is not str:
-        operands, inputs, output = args[:-1:2], args[1::2], args[-1]
-        if len(args) % 2 and ... not in items_of((inputs, output)):
-            return operands, list(map(list, inputs)), list(output)
-    elif "->" in args[0]:
-        given, output = args[0].replace(" ", "").replace("...", ".").split("->")
-        operands, inputs = args[1:], given.split(",")
-        hidden = [
-            len(x.shape) - len(s.replace(".", "")) for x, s in zip(operands, inputs, strict=True)
-        ]
-        return operands, list(map(_letters, inputs, hidden)), _letters(output, max(hidden))
-    raise CannotLower("an einsum whose result is implicit")
+    if type(args[0]) is not str:  # each operand is followed by the numbers of its axes
+        if len(args) % 2 == 0 or any(x is ... for x in items_of(args)):
+            raise CannotLower("an einsum whose axes are implicit")
+        return args[:-1:2], list(map(list, args[1::2])), list(args[-1])
+    given, arrow, output = args[0].replace(" ", "").replace("...", ".").partition("->")
+    if not arrow:
+        raise CannotLower("an einsum whose axes are implicit")
+    operands, inputs = args[1:], given.split(",")
+    named = [len(subscripts.replace(".", "")) for subscripts in inputs]
+    hidden = [len(x.shape) - n for x, n in zip(operands, named, strict=True)]
+    return operands, list(map(_letters, inputs, hidden)), _letters(output, max(hidden))
 
 
 def _letters(subscripts: str, hidden: int) -> list[Any]:

@@ -27,6 +27,7 @@ from minigrad.compiler.program.expressions import (
     items_of,
     substituted,
 )
+from minigrad.compiler.program.functions import RULES, VIEWS
 from minigrad.compiler.program.graph import Node, TensorType, is_literal
 from minigrad.ops.indexing import getitem
 from minigrad.ops.logic import gate
@@ -36,6 +37,9 @@ _METHODS = (
     "all", "any", "argmax", "argmin", "astype", "copy", "cumsum", "dot", "max", "mean", "min",
     "prod", "ravel", "reshape", "squeeze", "std", "sum", "swapaxes", "transpose", "var",
 )  # fmt: skip
+
+_QUESTIONS = (np.shape, np.ndim, np.size, np.result_type)  # which a symbol can answer
+_FUNCTIONS = {*_QUESTIONS, *VIEWS, *RULES, np.argmax, np.argmin, np.cumsum, np.isclose}
 
 
 class NeedsNumbers(Exception):
@@ -102,8 +106,10 @@ def _expanded(function: Callable[..., Any], *described: Any) -> Expression | Non
     try:
         with np.errstate(all="ignore"):
             result = _for_symbols(function)(*args)
-    except (NeedsNumbers, TypeError, ValueError, IndexError):  # or NumPy refuses a mere example
+    except NeedsNumbers:
         return None
+    except (TypeError, ValueError, IndexError, AttributeError, ArithmeticError):
+        return None  # a library has refused a symbol, or NumPy an example
     finally:
         _notes.reset(token)
     return Expression(result.term, *notes) if type(result) is _Symbol else None
@@ -139,6 +145,8 @@ class _Symbol:
         return _apply(ufunc, *args, **keywords)
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+        if function not in _FUNCTIONS:  # the shape of its result might depend on the numbers
+            raise NeedsNumbers(function.__name__)
         return _apply(function, *args, **keywords)
 
     def __len__(self) -> int:
@@ -202,7 +210,7 @@ def _apply(function: Any, /, *args: Any, **keywords: Any) -> Any:
             raise NeedsNumbers("a write to a real array")
         return out.overwrite(_apply(function, *args, **keywords))
     example = call(function, *substituted((args, keywords), _example))
-    if function in (np.shape, np.ndim, np.size, np.result_type):
+    if function in _QUESTIONS:
         return example
     if not isinstance(example, np.ndarray | np.generic | int | float):
         raise NeedsNumbers("the result is no tensor")

@@ -158,14 +158,13 @@ class Function:
         """Of the first entry of an operand: one of the bases, plus a number of bytes."""
         key = x._replace(shape=(), strides=())
         if key not in self.operands:
-            place = self.once(f"getelementptr [2 x i64], ptr %places, i64 {len(self.operands)}")
-            which = self.once(f"load i64, ptr {place}")
-            distance = self.once(
-                f"load i64, ptr {self.once(f'getelementptr i64, ptr {place}, i64 1')}"
-            )
-            base = self.once(
-                f"load ptr, ptr {self.once(f'getelementptr ptr, ptr %bases, i64 {which}')}"
-            )
+            row = len(self.operands)
+            place_at = self.once(f"getelementptr {{i64, i64}}, ptr %places, i64 {row}")
+            place = self.once(f"load {{i64, i64}}, ptr {place_at}")
+            which = self.once(f"extractvalue {{i64, i64}} {place}, 0")
+            distance = self.once(f"extractvalue {{i64, i64}} {place}, 1")
+            base_at = self.once(f"getelementptr ptr, ptr %bases, i64 {which}")
+            base = self.once(f"load ptr, ptr {base_at}")
             self.operands[key] = self.once(f"getelementptr i8, ptr {base}, i64 {distance}")
         return self.operands[key]
 
@@ -186,12 +185,10 @@ class Function:
             last = self.moved(pointer, dtype, [1 - width], [1])
             return self.shuffle(self.load(last, dtype, width), range(width)[::-1])
         if stride != 1 and width > 1:
-            return self.gather(
-                pointer, dtype, width, lanes(range(0, width * stride, stride), "i64")
-            )
-        return self._unpacked(
-            self.let(f"load <{width} x {_STORED[dtype]}>, ptr {pointer}, align 1"), dtype, width
-        )
+            distances = lanes(range(0, width * stride, stride), "i64")
+            return self.gather(pointer, dtype, width, distances)
+        loaded = self.let(f"load <{width} x {_STORED[dtype]}>, ptr {pointer}, align 1")
+        return self._unpacked(loaded, dtype, width)
 
     def gather(self, pointer: str, dtype: str, width: int, distances: str) -> Vector:
         """The entries at a vector of distances."""
@@ -200,9 +197,8 @@ class Function:
         kind = "f" if dtype.startswith("float") else "i"
         callee = f"{stored} @llvm.masked.gather.v{width}{kind}{bits}.v{width}p0"
         self.declarations.add(f"declare {callee}(<{width} x ptr>, i32, <{width} x i1>, {stored})")
-        args = (
-            f"<{width} x ptr> {pointers}, i32 1, {constant(True, 'bool', width)}, {stored} poison"
-        )
+        every_lane = constant(True, "bool", width)
+        args = f"<{width} x ptr> {pointers}, i32 1, {every_lane}, {stored} poison"
         return self._unpacked(self.let(f"call {callee}({args})"), dtype, width)
 
     def _unpacked(self, name: str, dtype: str, width: int) -> Vector:

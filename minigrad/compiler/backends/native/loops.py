@@ -111,7 +111,9 @@ class LoopNest:
         self, starts: dict[View, str], i: str, width: int, carried: list[Vector]
     ) -> list[Vector]:
         """The instructions on the i-th vector of a row, of which ``width`` lanes are in use."""
-        f, values, totals = self.f, dict[View, Vector](), []
+        f = self.f
+        values: dict[View, Vector] = {}
+        totals: list[Vector] = []
 
         def place(x: View) -> tuple[str, int]:
             stride = self.layout[x].strides[-1]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from operator import methodcaller
 
 from minigrad.compiler.backends.native.numpy_loops import has_loop
 from minigrad.compiler.program import passes
@@ -46,10 +47,8 @@ class _Layouts:
             a, out = (self._as_rows(x) for x in (a, out))
             b = b._replace(shape=b.shape[-2:], strides=b.strides[-2:])
         entries = math.prod(b.shape[-2:])
-        is_large = a.shape[-2] * entries > _MOST_TERMS or (
-            b.strides[-1] != 1 and entries > _MOST_COPIED
-        )
-        if is_large and has_loop(step):
+        is_costly_to_copy = b.strides[-1] != 1 and entries > _MOST_COPIED
+        if (a.shape[-2] * entries > _MOST_TERMS or is_costly_to_copy) and has_loop(step):
             a, b = (x if _suits_blas(x) else self._contiguous(x, everywhere=True) for x in (a, b))
             return Instruction("matmul", out, (a, b))
         return Instruction("product", out, (a, b if b.strides[-1] == 1 else self._contiguous(b)))
@@ -107,7 +106,7 @@ def _with_addends(program: Program) -> Program:
         for x, addend in (step.args[::-1], step.args):
             if x.buffer in products and readers[x.buffer] == 1 and passes.is_whole(program, x):
                 _, out, factors = products[x.buffer]
-                c = view_of(addend, lambda array, shape=out.shape: array.reshape(shape))
+                c = view_of(addend, methodcaller("reshape", out.shape))
                 if c is not None and c.strides[-1] in (0, 1):
                     return Instruction(
                         "product", out._replace(buffer=step.out.buffer), (*factors, c)
