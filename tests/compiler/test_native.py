@@ -12,7 +12,7 @@ from samples import SAMPLES
 
 import minigrad as mg
 from minigrad import Value, nn, optim, trees
-from minigrad.compiler.backends.native import runtime
+from minigrad.compiler.backends.native import numpy_loops, runtime
 from minigrad.ops.op import OPS, Op
 
 RNG = np.random.default_rng(0)
@@ -51,6 +51,17 @@ def test_a_new_op_fuses_as_soon_as_it_is_defined():
 
     new = Op(root_of_gap, (lambda g, y, x: g / (3 * y * y),), elementwise=True)
     check_one_kernel(mg.value_and_grad(lambda x: new(x * 2).sum()), X)
+
+
+def test_all_still_runs_if_numpy_hands_out_no_loops(monkeypatch):
+    def f(a):
+        return mg.sin(a @ a) + 1
+
+    monkeypatch.setattr(numpy_loops, "_loop", lambda *_: None)
+    (a,) = normal((140, 140))
+    native = Native(f, a)
+    assert native.left_to_numpy == {"sin"}
+    assert_same(native(a), f(a))
 
 
 def test_other_ops_run_between_kernels():
@@ -201,6 +212,7 @@ def check_training(model, loss, x, y, optimizer=optim.SGD):
         (mg.hinge_loss, np.sign(Y), optim.SGD),
         (mg.binary_cross_entropy_with_logits, Y > 0, optim.SGD),
         (mg.cross_entropy, LABELS, optim.SGD),
+        (nn.CrossEntropyLoss(ignore_index=0, label_smoothing=0.1), LABELS, optim.SGD),
         (mg.cross_entropy, mg.softmax(Y), optim.SGD),
     ],
 )
@@ -224,6 +236,13 @@ class Block(nn.Module):
 def test_a_transformer_step_is_one_kernel():
     tokens = RNG.integers(5, size=(3, 6))
     assert check_training(Block(), mg.cross_entropy, tokens, tokens.ravel()) == set()
+
+
+def test_a_step_of_an_lstm_is_one_kernel():
+    def loss(result, targets):
+        return mg.mse_loss(result[0][-1], targets)
+
+    assert check_training(nn.LSTM(3, 2), loss, np.stack([X, -X, X * X]), Y) == set()
 
 
 def test_draws_come_ahead_of_the_one_kernel():

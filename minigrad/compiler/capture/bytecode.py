@@ -5,7 +5,6 @@ import functools
 from types import CodeType
 from typing import NamedTuple
 
-
 IDENTITY = "is"  # listed among the attributes, none of which can have that name
 
 

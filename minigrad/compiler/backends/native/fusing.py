@@ -71,8 +71,10 @@ def _signature(arg: Any) -> Any:
 
 
 def _is_supported(node: Node) -> bool:
-    """Try it. Python's own numbers stay with Python, whose arithmetic raises on 1/0."""
-    if node.weak or not node.op.built_in or node.dtype.name not in DTYPES or 0 in node.shape:
+    """Try it. Arithmetic on Python's own numbers stays with Python, which raises on 1/0."""
+    if node.weak and not (node.op.is_identity and node.dtype.kind == "f"):
+        return False
+    if not node.op.built_in or node.dtype.name not in DTYPES or 0 in node.shape:
         return False
     builder = Builder()
 

@@ -37,7 +37,7 @@ class Kernel:
         self._plan = self._planned(program, arrays, functions)
         self._shapes = [x.shape for x in listing.results]
         self._dtypes = [np.dtype(x.dtype) for x in program.outputs]
-        self._scalars = [i for i, x in enumerate(listing.results) if not x.shape]
+        self._scalars = [(i, x.weak) for i, x in enumerate(listing.results) if not x.shape]
         self._run = runtime.runner()
 
     def run(self, *inputs: Any) -> list[Any]:
@@ -48,8 +48,8 @@ class Kernel:
             copies = map(_in_c_order, inputs, self.listing.inputs)
             if self._run(self._plan, (*copies, *outputs)):
                 return self._through_numpy(*inputs)
-        for i in self._scalars:
-            outputs[i] = outputs[i][()]
+        for i, is_pythons in self._scalars:
+            outputs[i] = outputs[i].item() if is_pythons else outputs[i][()]
         return outputs
 
     @functools.cached_property
