@@ -13,8 +13,8 @@ from typing import Any
 from numpy import ndarray
 
 from minigrad.compiler.capture.calls import repeats_in, signature_of
+from minigrad.compiler.capture.classes import Wrapper
 from minigrad.compiler.capture.errors import NotCompilable
-from minigrad.compiler.capture.reach import Wrapper
 from minigrad.compiler.capture.step import eager_step
 from minigrad.compiler.capture.trace import Trace, reach_of
 from minigrad.compiler.compiled_call import FAILED, Program

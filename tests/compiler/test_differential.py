@@ -141,6 +141,11 @@ COMPILED = {
     "isinstance of an array": ("", "np.dot(np.eye(2), x) * isinstance(x, np.ndarray) * S", "S = k"),
     "method by name": ("it.which = 'aled'; del it.log", "getattr(it, 'sc' + it.which)(x)", "it.a = k"),
     "dataclass made inside": ("", "x * Config(S).a", "S = k"),
+    "replace": ("@dataclasses.dataclass\nclass D:\n def __post_init__(s): s.a = S\nd = D()",
+                "x * dataclasses.replace(d).a", "S = k"),
+    "alternative constructor": ("class C:\n def __init__(s): s.a = S\n @classmethod\n def new(c): return c()\nc = C()",
+                                "x * c.new().a", "S = k"),
+    "protocol": ("class C(typing.Protocol): a = 1", "x * C.a", "C.a = k"),
     "cache": ("c = {}", "x * c.setdefault('a', S)", "c['a'] = k"),
 }  # fmt: skip
 

@@ -113,3 +113,8 @@ def is_pure(x: Any) -> bool:
     if path.startswith(tuple(f"{name}." for name in _IMPURE)):
         return False
     return path.startswith(tuple(f"{name}." for name in _PURE_MODULES))
+
+
+def may_hold_pure(module: ModuleType) -> bool:
+    """Whether it is worth looking at the members of a library's module one by one."""
+    return module.__name__.startswith(("minigrad", "numpy", "scipy")) or is_pure(module)

@@ -7,81 +7,38 @@ Whatever is of a kind that we do not know raises `NotCompilable`.
 
 from __future__ import annotations
 
-import argparse
-import contextlib
 import dataclasses
 import enum
-import functools
-import inspect
 import sys
 import types
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from fractions import Fraction
 from pathlib import Path, PurePath
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from minigrad.compiler.capture import guards, libraries
+from minigrad.compiler.capture import classes, guards, libraries
 from minigrad.compiler.capture.bytecode import names_in
 from minigrad.compiler.capture.errors import GuardsTooCostly, NotCompilable
 from minigrad.compiler.capture.guards import MISSING, Guard
 from minigrad.compiler.capture.libraries import is_library, is_pure, module_of
+from minigrad.compiler.capture.mentions import Mentions
 from minigrad.engine.value import Value
 from minigrad.nn.module import Module
-from minigrad.nn.state import StateDict
 from minigrad.ops import noise
 from minigrad.ops.op import Op
 from minigrad.optim.optimizer import Optimizer
 
 _MOST_BYTES = 16 << 20  # to compare at each call. Beyond this we do not even make the first copy.
-_CONTAINERS = (dict, list, set, deque, OrderedDict, defaultdict, Counter, StateDict)
-_RECORDS = (types.SimpleNamespace, argparse.Namespace)
-_FIXED = (
-    np.number,
-    np.bool_,
-    np.str_,
-    np.dtype,
-    np.finfo,
-    np.iinfo,
-    np.errstate,
-    Fraction,
-    *map(type, [np.s_, np.r_, np.c_, dataclasses.MISSING]),
-)
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
-_NEVER_CALLED = (*_CONSTRUCTORS, "__init_subclass__", "__annotate_func__", "__orig_class__")
-#: The methods of a module that go through all that it holds, as `parameters` does
-_WALKS = {key for key, x in vars(Module).items() if callable(x) and key[0] != "_"} - {"forward"}
 _DECORATING = ("minigrad", "contextlib", "numpy._core._ufunc_config")  # wrap users' functions
 _FILE_ACCESS = set(dir(Path)) - set(dir(PurePath))
 
-#: Immutable wrappers, and the attributes in which they keep what they wrap
-_WRAPPERS: dict[type, tuple[str, ...]] = {
-    types.MethodType: ("__func__", "__self__"),
-    staticmethod: ("__func__",),
-    classmethod: ("__func__",),
-    property: ("fget", "fset", "fdel"),
-    functools.cached_property: ("func",),
-    functools.partial: ("func", "args", "keywords"),
-    functools.partialmethod: ("func", "args", "keywords"),
-    slice: ("start", "stop", "step"),
-    contextlib._GeneratorContextManager: ("func", "args", "kwds"),  # as in @mg.no_grad()
-    types.UnionType: ("__args__",),
-    dataclasses.Field: ("default_factory",),
-}
 
-
-class Wrapper:
-    """The base of what `jit` returns. Inside a trace it only calls its function."""
-
-    _function: Any
-    _optimizer: Any
-
-
-class Reach:
+class Reach(Mentions):
     def __init__(self) -> None:
+        super().__init__()
         self.guards: dict[Any, Guard] = {}  # checked at every call
         self.watched: set[Any] = set()  # the keys of those that the engine tells us about
         self.trace_guards: dict[Any, Guard] = {}  # only for what the function itself does
@@ -89,13 +46,8 @@ class Reach:
         self.variables: dict[str, Any] = {}  # those that its code names
         self.objects: list[tuple[Any, str]] = []  # those that have attributes
         self.size = 0  # of the guards together
-        self.met: dict[int, Any] = {}  # all but the atoms, by id
         self._waiting: deque[tuple[Any, str]] = deque()
         self._classes: set[type] = set()
-        self._mentioned: set[str] = set()  # the attributes that users' code names
-        #: Those that our own methods name, which concern only objects of their family
-        self._ours = {Module: {"__call__"}, Optimizer: set[str]()}
-        self._texts: set[str] = set()
         self._done: dict[int, set[str]] = defaultdict(set)  # the attributes followed so far
 
     def follow(self, *roots: tuple[Any, str], steps: bool = False) -> None:
@@ -104,7 +56,7 @@ class Reach:
         With ``steps``, an optimizer among them makes an update.
         """
         self._waiting.extend(roots)
-        self._ours[Optimizer].update(["apply"] if steps else [])
+        self.named_by_us(Optimizer).update(["apply"] if steps else [])
         try:
             while self._waiting:
                 while self._waiting:
@@ -117,12 +69,6 @@ class Reach:
                 if _is_foreign(x, roots[0][0]):
                     raise _unknown(x, name) from None
             raise
-
-    def uses(self, *things: Any) -> bool:
-        return any(id(thing) in self.met for thing in things)
-
-    def mentions(self, *names: str) -> bool:
-        return not self._mentioned.isdisjoint(names)
 
     def test(self) -> Callable[[], bool]:
         """A function that tells whether all is still as it was."""
@@ -143,13 +89,13 @@ class Reach:
     def _visit(self, x: Any, name: str) -> None:
         kind = type(x)  # not isinstance, which a mock or a proxy can fool
         if kind is str:
-            self._texts.add(x)
+            self.texts.add(x)
         if kind in libraries.ATOMS or x is MISSING or id(x) in self.met:
             return
-        self.met[id(x)] = x
+        self.meet(x)
         if name.isidentifier() and name != "optimizer":
             self.variables.setdefault(name, x)
-        if (issubclass(kind, _FIXED) and is_library(kind)) or kind.__module__ == "typing":
+        if classes.is_fixed(kind):
             return
         if kind is Value:
             self._value(x, name)
@@ -158,22 +104,22 @@ class Reach:
             self._guard(id(x), guards.on_array(name, x))
         elif kind is np.random.Generator:
             self.trace_guards[id(x)] = guards.on_generator(f"{name}, by drawing from it", x)
-        elif kind in (*_CONTAINERS, tuple, frozenset):
+        elif kind in (*classes.CONTAINERS, tuple, frozenset):
             self._container(x, name)
-        elif kind in _WRAPPERS:
-            self._add((getattr(x, part, None) for part in _WRAPPERS[kind]), name)
+        elif kind in classes.WRAPPERS:
+            self._add((getattr(x, part, None) for part in classes.WRAPPERS[kind]), name)
         elif kind is FunctionType:
             self._function(x, name)
         elif issubclass(kind, Op):
             self._add([] if x.built_in else [x.forward, *x.rules], name)
-        elif issubclass(kind, Wrapper) and x._optimizer is None:
+        elif issubclass(kind, classes.Wrapper) and x._optimizer is None:
             self._add([x._function], name)
             self.objects.append((x, name))
         elif issubclass(kind, type):
             self._constructor(x, name)
         elif issubclass(kind, ModuleType | PurePath):
             self.objects.append((x, name))
-        elif kind in _RECORDS or not is_library(kind) or _is_ours(kind):
+        elif kind in classes.RECORDS or not is_library(kind) or classes.is_ours(kind):
             self._instance(x, name)
         else:
             self._library_callable(x, name)
@@ -232,8 +178,8 @@ class Reach:
         names = names_in(code)
         if unsafe := libraries.UNSAFE_ATTRIBUTES.intersection(names.attributes):
             raise NotCompilable(f"it uses .{min(unsafe)}. Do that outside the function.")
-        self._mentioned.update(names.attributes)
-        self._texts.update(names.texts)
+        self.attributes.update(names.attributes)
+        self.texts.update(names.texts)
         for variable in names.variables:
             self._entry(namespace, variable, variable)
             if variable not in namespace:
@@ -252,14 +198,14 @@ class Reach:
 
     def _constructor(self, cls: type, name: str) -> None:
         """A class that the code holds, and so may call."""
-        if is_library(cls) and not (is_pure(cls) or cls in (*_RECORDS, np.random.Generator)):
+        if is_library(cls) and not (is_pure(cls) or cls in (*classes.RECORDS, np.random.Generator)):
             raise _unknown(cls, name)
         if issubclass(cls, Module):  # a new layer may draw its weights from the shared stream
             self._add([noise.shared()], "the shared generator")
         self._class(cls, name)
         for base in cls.__mro__:
             if not is_library(base):
-                self._add(_written(base, _CONSTRUCTORS), name)
+                self._add(classes.methods(base, classes.CONSTRUCTORS), name)
                 self._add(vars(base).get("__dataclass_fields__", {}).values(), name)
         if issubclass(cls, enum.Enum):
             self._add(cls, name)
@@ -269,7 +215,7 @@ class Reach:
         self._class(type(x), name)
         if isinstance(x, enum.Enum):
             self._add([x.value], name)
-        if isinstance(x, (*_CONTAINERS, tuple)):
+        if isinstance(x, (*classes.CONTAINERS, tuple)):
             self._container(x, name)
         is_watched = isinstance(x, Module | Optimizer)
         self._guard((id(x), "class"), guards.on_slot(name, x, "__class__"), is_watched)
@@ -279,18 +225,16 @@ class Reach:
             self.watched.update(map(id, [x.state, *x.state, x._dtypes]))
 
     def _class(self, cls: type, name: str) -> None:
-        """The methods that Python calls without their being named, as __call__ or __getitem__."""
         for base in (base for base in cls.__mro__ if base not in self._classes):
             self._classes.add(base)
             if not is_library(base):
                 if libraries.is_written_in_c(base) or not is_library(type(base)):
                     raise _unknown(cls, name)
-                special = [key for key in vars(base) if _is_special(key)]
-                self._add(_written(base, set(special) - set(_NEVER_CALLED)), name)
+                self._add(classes.special_methods(base), name)
                 self.objects.append((base, base.__name__))
             elif issubclass(base, Module | Optimizer):
                 self.objects.append((base, base.__name__))
-            elif not is_library(cls) and not _is_plain_base(base):
+            elif not is_library(cls) and not classes.is_plain_base(base):
                 raise _unknown(cls, name)
 
     # Attributes
@@ -302,13 +246,12 @@ class Reach:
         elif isinstance(owner, PurePath):
             if self.mentions(*_FILE_ACCESS):
                 raise _unknown(owner, name)
-        elif isinstance(owner, type | ModuleType) and is_library(owner):
-            self._library_attributes(owner, name)
+        elif isinstance(owner, ModuleType) and is_library(owner):
+            self._library_module(owner, name)
+        elif isinstance(owner, type):
+            (self._our_class if is_library(owner) else self._users_class)(owner, name)
         else:
-            self._users_attributes(owner, name)
-
-    def _reflects(self) -> bool:
-        return self.uses(*libraries.REFLECTION) or self.mentions("__dict__", "__getattribute__")
+            self._object(owner, name)
 
     def _new(self, owner: Any, names: Iterable[str]) -> list[str]:
         done = self._done[id(owner)]
@@ -316,91 +259,54 @@ class Reach:
         done.update(new)
         return new
 
-    def _library_attributes(self, owner: Any, name: str) -> None:
-        """These do not change, so they need no guard. Our own methods may mention more."""
-        if isinstance(owner, ModuleType):
-            if not _may_hold_pure(owner):
-                raise _unknown(owner, name)
-            wanted = self._mentioned | (
-                self._texts | self._lower_texts() if self._reflects() else set()
-            )
-            for key in self._new(owner, sorted(wanted.intersection(dir(owner)))):
-                if not _is_special(key):
-                    self._add([getattr(owner, key)], f"{name}.{key}")
-            return
-        for key in self._new(owner, self._named(owner, vars(owner))):
-            if _is_special(key) and key != "__call__":
+    def _library_module(self, module: ModuleType, name: str) -> None:
+        """A library does not change, so it needs no guards."""
+        if not libraries.may_hold_pure(module):
+            raise _unknown(module, name)
+        for key in self._new(module, self.readable_in_library(module)):
+            self._add([getattr(module, key)], f"{name}.{key}")
+
+    def _our_class(self, cls: type, name: str) -> None:
+        """We trust our own methods, but they may call those of a subclass."""
+        for key in self._new(cls, self.named(cls, vars(cls))):
+            if classes.is_special(key) and key != "__call__":
                 continue
-            member = vars(owner)[key]
+            member = vars(cls)[key]
             function = getattr(member, "fget", getattr(member, "__func__", member))
             if type(function) is FunctionType and is_library(function):
-                self._by_family(owner).update(names_in(function.__code__).attributes)
-                member = function if key in self._mentioned else None
+                self.named_by_us(cls).update(names_in(function.__code__).attributes)
+                member = function if self.mentions(key) else None
             self._add([member], f"{name}.{key}")  # even None makes the search go another round
 
-    def _by_family(self, owner: Any) -> set[str]:
-        cls = owner if isinstance(owner, type) else type(owner)
-        return next((names for base, names in self._ours.items() if issubclass(cls, base)), set())
+    def _users_class(self, cls: type, name: str) -> None:
+        members = vars(cls)
+        self._guard((id(cls), "keys"), guards.on_keys(name, members, cls))
+        for key in self._new(cls, self.readable(cls, dict(members))):
+            self._guard((id(cls), key), guards.on_entry(f"{name}.{key}", members, key, cls))
+            if type(members[key]) is classmethod:  # it gets the class, and may call it
+                self._add([cls], name)
+            if type(members[key]).__name__ not in ("member_descriptor", "_tuplegetter"):
+                self._add([members[key]], f"{name}.{key}")
+        if self.uses(type, dataclasses.replace) or self.mentions("__class__"):
+            self._add([] if self.uses(cls) else [cls], name)
 
-    def _named(self, owner: Any, keys: Iterable[str]) -> list[str]:
-        ours = self._by_family(owner)
-        return [key for key in keys if key in self._mentioned or key in ours]
-
-    def _users_attributes(self, owner: Any, name: str) -> None:
+    def _object(self, owner: Any, name: str) -> None:
         namespace = getattr(owner, "__dict__", {})
-        home = owner if isinstance(owner, type) else None
         is_watched = isinstance(owner, Module | Optimizer) and is_library(type(owner))
-        whole = self._reflects() or self._is_read_whole(owner)
-        wanted = self._named(owner, namespace)
-        if whole:
-            wanted += [key for key, x in namespace.items() if not home or self._may_name(key, x)]
-        if not whole and isinstance(owner, Module | Optimizer):
-            wanted += namespace.keys() & _names_known_to(type(owner))
-        if isinstance(owner, Optimizer) and not (self.mentions("lr") or self._reflects()):
-            wanted = [key for key in wanted if key != "lr"]  # a step reads the rate afresh
-        for key in self._new(owner, wanted):
-            if not (_is_special(key) or key.startswith("_abc_") or _is_bookkeeping(owner, key)):
-                self._entry(namespace, key, f"{name}.{key}", home, is_watched and key != "lr")
         if namespace or type(owner) is not FunctionType:
-            self._guard((id(owner), "keys"), guards.on_keys(name, namespace, home), is_watched)
+            self._guard((id(owner), "keys"), guards.on_keys(name, namespace), is_watched)
         else:
             self.trace_guards.setdefault((id(owner), "keys"), guards.on_keys(name, namespace))
-        for cls in () if home or is_library(type(owner)) else type(owner).__mro__:
-            slots = [key for key, x in vars(cls).items() if type(x) is MemberDescriptorType]
-            for key in self._new(owner, slots if whole else self._named(owner, slots)):
-                if not _is_special(key):
-                    self._slot(owner, key, f"{name}.{key}")
+        for key in self._new(owner, self.readable(owner, namespace)):
+            self._entry(namespace, key, f"{name}.{key}", is_watched and key != "lr")
+        for cls in () if is_library(type(owner)) else type(owner).__mro__:
+            slots = {key: x for key, x in vars(cls).items() if type(x) is MemberDescriptorType}
+            for key in self._new(owner, self.readable(owner, slots)):
+                self._slot(owner, key, f"{name}.{key}")
 
-    def _may_name(self, key: str, member: Any) -> bool:
-        """Whether getattr may get at a member of a class. A method's name must come from a text."""
-        if type(member) is not FunctionType or self.uses(dir, vars) or self.mentions("__dict__"):
-            return True
-        key = key.lower()
-        return any(text and (key in text or key.startswith(text)) for text in self._lower_texts())
-
-    def _lower_texts(self) -> set[str]:
-        return set(map(str.lower, self._texts))
-
-    def _is_read_whole(self, owner: Any) -> bool:
-        """Whether library code goes through all of its attributes."""
-        walks = self.mentions(*_WALKS)
-        if isinstance(owner, Module):
-            return walks or bool(_names_known_to(type(owner)) & {"__dict__", "getattr", "vars"})
-        if isinstance(owner, _RECORDS) or dataclasses.is_dataclass(type(owner)):  # by == or repr
-            twins = sum(type(other) is type(owner) for other, _ in self.objects)
-            return walks or twins > 1 or self.uses(type(owner), str, repr) or _is_ours(type(owner))
-        return False
-
-    def _entry(
-        self, namespace: Any, key: str, name: str, owner: Any = None, is_watched: bool = False
-    ) -> None:
-        guard = guards.on_entry(name, namespace, key, owner)
-        self._guard((id(namespace if owner is None else owner), key), guard, is_watched)
-        value = namespace.get(key)
-        if not (
-            owner is not None and type(value).__name__ in ("member_descriptor", "_tuplegetter")
-        ):
-            self._add([value], name)
+    def _entry(self, namespace: Any, key: str, name: str, is_watched: bool = False) -> None:
+        self._guard((id(namespace), key), guards.on_entry(name, namespace, key), is_watched)
+        self._add([namespace.get(key)], name)
 
     def _slot(self, owner: Any, slot: str, name: str) -> None:
         guard = guards.on_slot(name, owner, slot)
@@ -427,52 +333,3 @@ def _is_foreign(x: Any, function: Any) -> bool:
     if is_library(code) or isinstance(x, Module) or not libraries.is_installed(code):
         return False
     return module_of(code).partition(".")[0] != module_of(function).partition(".")[0]
-
-
-def _is_special(name: str) -> bool:
-    return name.startswith("__") and name.endswith("__")
-
-
-def _is_bookkeeping(owner: Any, key: str) -> bool:
-    return isinstance(owner, enum.EnumType | Wrapper) and key.startswith("_")
-
-
-def _is_ours(cls: type) -> bool:
-    """Whether it is one of our layers, optimizers or records, whose attributes we can follow."""
-    is_known = issubclass(cls, Module | Optimizer) or dataclasses.is_dataclass(cls)
-    return is_known and module_of(cls).startswith("minigrad.")
-
-
-def _is_plain_base(cls: type) -> bool:
-    """Whether a library's class adds no hidden state to a class of the user's."""
-    if cls in (*_CONTAINERS, *_RECORDS, object, tuple, int, float, str, argparse._AttributeHolder):
-        return True
-    homes = ("abc", "collections.abc", "typing", "enum", "minigrad.engine.watched")
-    return module_of(cls) in homes or issubclass(cls, BaseException)
-
-
-def _may_hold_pure(module: ModuleType) -> bool:
-    return module.__name__.startswith(("minigrad", "numpy", "scipy")) or is_pure(module)
-
-
-def _written(cls: type, names: Iterable[str]) -> list[Any]:
-    """The methods under these names, less those that dataclass and the like have generated."""
-    found = []
-    for name in names:
-        member = vars(cls).get(name)
-        f = getattr(member, "__func__", member)
-        if type(f) is FunctionType:
-            is_generated = f.__code__.co_qualname.startswith("__create_fn__") or is_library(f)
-            if is_generated or module_of(f).startswith("namedtuple_"):
-                found += [inspect.unwrap(f)] if module_of(f).startswith("minigrad") else []
-                continue
-        if callable(f) and not isinstance(f, type):
-            found.append(f)
-    return found
-
-
-def _names_known_to(cls: Any) -> set[str]:
-    """The names that are used by our own layers and optimizers among its bases."""
-    ours = [base for base in cls.__mro__ if _is_ours(base) and base is not Module]
-    methods = [f for base in ours for f in vars(base).values() if type(f) is FunctionType]
-    return set().union(*(names for f in methods for names in names_in(inspect.unwrap(f).__code__)))
