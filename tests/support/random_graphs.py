@@ -41,6 +41,20 @@ def random_program(seed, length=14):
     return shapes, program
 
 
+def random_scalars(seed, lib):
+    """A graph of 3 to 40 scalars, most of them named, with forks: its root and an input."""
+    rng = np.random.default_rng(seed)
+    made = [lib.Value(round(rng.normal(), 2), f"x{i}") for i in range(rng.integers(1, 6))]
+    first, unused = made[0], list(made)
+    for i in range(rng.choice([2, 4, 7, 12, 20, 35])):
+        a = unused.pop(0) if unused else made[-1]
+        b = unused.pop() if unused else made[-rng.integers(1, min(len(made), 5) + 1)]
+        result = STEPS[rng.choice([0, 1, 2, 3, 6, 7])](lib, a, b)
+        made.append(result.named(f"h{i}") if rng.random() < 0.8 else result)
+        unused.append(made[-1])
+    return sum(unused[1:], unused[0]), first
+
+
 def inputs_for(shapes, seed):
     rng = np.random.default_rng(seed)
     return [rng.normal(size=shape) for shape in shapes]

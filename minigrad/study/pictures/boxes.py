@@ -115,8 +115,8 @@ def value_text(figure: Figure, box: Box) -> str:
     shown = box.shown
     if np.size(shown.value) != 1:
         return shape_text(shown.shape)
-    number = figure.subject.number(shown.value.item())
-    return number if shown.is_leaf else figure.answer(number)
+    number = np.ravel(shown.value)[0]
+    return figure.given(number) if shown.is_leaf else figure.answer(figure.subject.number(number))
 
 
 def _listed(figure: Figure, box: Box) -> list[Arrow]:

@@ -37,7 +37,7 @@ def draw_circuit(figure: Figure) -> Digraph:
     wrapping = Wrapping(figure)
     with figure.body(graph, [*chain_rule(figure), *_legend(figure)]) as body:
         for line, members in wrapping.lines(body):
-            for box in reversed(members):  # Graphviz stacks them from the bottom up
+            for box in members if style.downward else reversed(members):  # stacked bottom up
                 is_named = box in named or wrapping.continues(box)
                 line.node(box.key, f"<{_wire(figure, box, is_named)}>", id=box.key)
                 if box in gates:

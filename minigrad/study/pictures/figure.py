@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from minigrad.colours import Theme
+from minigrad.study.maths.digits import exact_digits
+from minigrad.study.maths.text import number
 from minigrad.study.pictures.markup import (
     BLANK,
     FONT,
@@ -67,6 +69,13 @@ class Figure:
     def answer(self, text: str) -> str:
         """Something that a worksheet leaves for the learner."""
         return BLANK if self.blanks else text
+
+    def given(self, x: Any, brief: bool = False) -> str:
+        """An input. A learner works from it, so an exercise has it in full, within reason."""
+        if self.blanks:
+            digits = exact_digits(x)
+            return number(x, digits if digits <= 10 else 6)
+        return self.subject.brief(x) if brief else self.subject.number(x)
 
     def heading_colours(self, box: Box) -> dict[str, Any]:
         if self.subject.fault in box.members:

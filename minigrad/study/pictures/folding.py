@@ -148,18 +148,28 @@ class Folder:
     def recurrences(self) -> list[Recurrence]:
         return [] if self.is_steered else [r for r in self.record.recurrences if len(r.steps) > 2]
 
-    def rows(self, most: int, enough: int = ENOUGH) -> Scene:
-        """A row for each stage. Parameters are listed in the rows that use them."""
+    def _weights(self, most: int) -> set[Variable]:
+        """All the parameters of a recurrent model, or the shared ones, as far as there is room."""
+        trained = [v for v in self.variables if v.is_leaf and v.grad is not None]
+        shared = {weight: None for each in self.recurrences for weight in each.weights}
+        return set(trained if len(trained) <= min(most, ENOUGH) else list(shared)[:most])
+
+    def rows(self, most: int, is_asked: bool = False) -> Scene:
+        """A row for each stage. Parameters are listed in the rows that use them.
+
+        If the user asked for ``most`` rows, modules are opened to fill them.
+        """
         kept = {v for v in (self.record.wrt, self.subject.fault) if v is not None}
-        stages, said = self._by_module(2 * most, enough)
+        stages, said = self._by_module(2 * most, most if is_asked else ENOUGH)
         if self.recurrences:
             stages, said = by_time_step(self.variables, self.recurrences, kept), ""
-        weights = {weight for recurrence in self.recurrences for weight in recurrence.weights}
-        rows = without_leaves(stages, kept | weights if len(weights) < most - 4 else kept, most)
-        if min(most, 2 * ENOUGH if enough == ENOUGH else most) < len(rows) <= 4 * most:
+            kept |= self._weights(most // 2)
+        rows = without_leaves(stages, kept, most)
+        is_long = len(rows) > most or (len(rows) > 2 * ENOUGH and not is_asked)
+        if is_long and len(rows) <= 4 * most and not self.recurrences:
             rows = in_pairs(rows, self.record.wrt)
         if len(rows) > most:
-            rows = in_runs(rows, most, kept | weights if len(weights) < most - 4 else kept)
+            rows = in_runs(rows, most, kept)
         return self._scene(rows, said, *_said_of(rows))
 
 

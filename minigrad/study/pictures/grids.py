@@ -76,7 +76,7 @@ def _grid(figure: Figure, array: Any, key: str, strongest: str, marks: Any, blan
     for i, x in enumerate(entries):
         cells.append(
             pen.cell(
-                " " if blank else figure.subject.brief(x),
+                " " if blank else figure.given(x, brief=True),
                 f"{key}-{i}",
                 ink="transparent" if is_hidden else None,
                 bold=bool(marked[i]),

@@ -23,7 +23,7 @@ from minigrad.study.record.variables import Edge, Variable
 if TYPE_CHECKING:
     from graphviz import Digraph
 
-_BAR, _ARCS, _LEAST_HEADING = 300, 150, 420  # points across
+_BAR, _ARCS, _LEAST_HEADING = 300, 170, 420  # points across
 _MOST_SUMMED = 500  # variables in a row that lists what it sends to parameters
 _FEW, _ROOMY = 9, 20  # rows
 
@@ -204,7 +204,7 @@ class _Table:
         start, end = self.y[arrow.result] + 6, self.y[arrow.source] - 6
         if figure.points_forward:
             start, end = end, start
-        wide = round(left - 14 - min(4 * math.sqrt(abs(end - start)), _ARCS - 50))
+        wide = round(left - 14 - min(4 * math.sqrt(abs(end - start)), _ARCS - 70))
         curve = f"e,{left},{end} {left},{start} {wide},{start} {wide},{end} {left - 9},{end}"
         is_thick = figure.scene.on_path(arrow)
         colour = figure.theme.local if is_thick or not self.subject.wrt else figure.theme.muted

@@ -29,8 +29,9 @@ VIEWS = {"graph": draw_cards, "circuit": draw_circuit, "layers": draw_layers, "u
 
 # Beyond these counts a layout has no chance, so Graphviz is spared the work.
 _BOXES, _CARDS, _GATES, _COLUMNS = 32, 24, 64, 7
+_WEIGHTS, _CIRCLES = 32, 6  # in one layer of the units view
 _ROWS = 34, 30, 26, 22, 17, 12, 8
-_MOST_SCALARS = 20_000  # variables, among which a network is sought unasked
+_MOST_NODES = 150_000  # among which a network is sought unasked
 
 
 def drawn(figure: Figure) -> Digraph:
@@ -106,7 +107,7 @@ class Layouts:
         """The user chose how much to show, so only the style is left to choose."""
         is_for_rows = self.count > most and (self.has_tensors or self.folder.is_deep)
         if self.view == "layers" or (self.view is None and is_for_rows):
-            yield from _as_rows(self.folder.rows(most, enough=most))
+            yield from _as_rows(self.folder.rows(most, is_asked=True))
             return
         scene = self.folder.boxes(most)
         if self.view == "circuit":
@@ -134,15 +135,13 @@ class Layouts:
                 yield Figure("graph", scene, Style(narrow=True, lines=lines))
 
     def _folded(self) -> Iterator[Figure]:
-        for most in 16, 12, 8, 6, 4:
-            if most < self.count:
-                scene = self.folder.boxes(most)
-                yield from _as_cards(scene)
-                for lines in _line_counts(scene, _COLUMNS, 3):
-                    style = Style(narrow=True, curved=True, tensors="norms", lines=lines)
-                    yield Figure("graph", scene, style)
-        if self.count <= 4:
-            yield Figure("graph", self.folder.whole(), Style(narrow=True, tensors="norms"))
+        plain = Style(narrow=True, curved=True, tensors="norms")
+        for most in (16, 12, 8, 6, 4) if self.folder.closed else (8, 6, 4):
+            scene = self.folder.boxes(most)
+            yield from _as_cards(scene)
+            is_cut_short = any(box.kind == "rest" for box in scene.boxes)
+            for lines in [1] if is_cut_short else _line_counts(scene, _COLUMNS, 3):
+                yield Figure("graph", scene, plain._replace(lines=lines))
 
     def _gates(self) -> Iterator[Figure]:
         if self.count <= _GATES:
@@ -159,24 +158,23 @@ class Layouts:
 
     def _as_network(self) -> Iterator[Figure]:
         subject = self.subject
-        if subject.is_forward or subject.fault or self.folder.is_steered:
+        is_huge = len(subject.record.graph.values) > _MOST_NODES
+        if is_huge or subject.is_forward or subject.fault or self.folder.is_steered:
             return
         try:
-            network = self.count <= _MOST_SCALARS and find_network(subject.record, self.row)
+            network = find_network(subject.record, self.row)
         except NotANetwork:
             return
-        if network and len(network.layers) > 1 and max(network.widths[1:]) > 1:
+        if len(network.layers) > 1 and max(network.widths[1:]) > 1:
             yield from self._units(network)
 
     def _units(self, network: Network) -> Iterator[Figure]:
         scene = Scene(self.subject, [], [], [])
-        bare = Style(side_labels=False)
-        for style in Style(), bare, bare._replace(narrow=True):
-            if (
-                not style.side_labels
-                or max(layer.weights.value.size for layer in network.layers) <= 32
-            ):
-                yield Figure("units", scene, style, network)
+        if max(layer.weights.value.size for layer in network.layers) <= _WEIGHTS:
+            yield Figure("units", scene, Style(), network)
+        if max(network.widths) <= _CIRCLES:
+            yield Figure("units", scene, Style(side_labels=False), network)
+        yield Figure("units", scene, Style(side_labels=False, narrow=True), network)
 
 
 def _cards_of(scene: Scene, side_labels: bool = True) -> int:
@@ -195,9 +193,8 @@ def _line_counts(scene: Scene, columns: int, most: int) -> range:
 
 
 def _tensor_styles(scene: Scene) -> list[Style]:
-    has_grids = any(
-        np.size(v := box.shown.value) > 3 and grids.fits_a_grid(v.shape) for box in scene.boxes
-    )
+    shapes = [box.shown.shape for box in scene.boxes if np.size(box.shown.value) > 3]
+    has_grids = any(map(grids.fits_a_grid, shapes))
     return [Style(), Style(tensors="maps")] if has_grids else [Style()]
 
 

@@ -70,7 +70,13 @@ def in_runs(rows: list[Box], count: int, kept: set[Variable]) -> list[Box]:
     ends = min(3, (count - 2) // 4)
     alone = {*rows[:ends], *rows[-ends - 1 :]}
     alone.update(row for row in rows if not kept.isdisjoint(row.members))
-    stretches = [list(stretch) for _, stretch in groupby(rows, lambda r: r if r in alone else None)]
+
+    def kind_of_stretch(row: Box) -> object:
+        return row if row in alone else row.kind == "step"
+
+    stretches = [list(stretch) for _, stretch in groupby(rows, kind_of_stretch)]
+    if len(stretches) > count:  # time steps alternate with other rows
+        stretches = [list(part) for _, part in groupby(rows, lambda row: row in alone and row)]
     length = 1
     while length < len(rows) and sum(-(-len(part) // length) for part in stretches) > count:
         length += 1 + length // 8

@@ -57,6 +57,16 @@ class Subject:
         return set(self.record.between())
 
     @cached_property
+    def is_smooth(self) -> bool:
+        """Whether the paths to ``wrt`` pass no kink, jump or infinity."""
+        is_finite = all(np.isfinite(variable.value).all() for variable in self.between)
+        return is_finite and self.between.isdisjoint(self.record.kinked)
+
+    @cached_property
+    def has_constants(self) -> bool:
+        return any(node.op is None and not node.requires_grad for node in self.record.graph.values)
+
+    @cached_property
     def _forward_mode(self) -> ForwardMode:
         assert self.wrt is not None
         direction = np.zeros_like(self.wrt.value)

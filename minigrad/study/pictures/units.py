@@ -7,12 +7,10 @@ into a unit ends at a row with its weight, so no label lies on another line.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigrad.study.maths.digits import exact_digits
-from minigrad.study.maths.text import number
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.figure import Figure
 from minigrad.study.pictures.markup import centred, clipped, fixed, table, width_of, wrapped
@@ -23,6 +21,7 @@ if TYPE_CHECKING:
     from graphviz import Digraph
 
 _ROW, _STEM, _SPACE = 31, 14, 12  # points: a row of text, from weights to their unit, between units
+_TIGHT_ROW = 27  # in a network that is both wide and deep
 _MOST_LINES = 3  # of a column's heading
 
 
@@ -38,12 +37,13 @@ class _Column:
         texts = [self.texts(unit) for unit in self.units]
         self.cell_width = max(width_of(text) for unit in texts for text in unit.values()) + 8
         lines = len(texts[0])
+        self.cell_height = _ROW if self.is_round or self.is_flat else _TIGHT_ROW
         if self.is_round:
             self.width = self.height = math.hypot(self.cell_width, lines * _ROW) + 4
         elif self.is_flat:
             self.width, self.height = lines * self.cell_width + 4, _ROW + 4
         else:
-            self.width, self.height = self.cell_width + 4, lines * _ROW + 4
+            self.width, self.height = self.cell_width + 4, lines * _TIGHT_ROW + 2
         self.rows = [self.weight_rows(unit) for unit in self.units]
         cells = [row[1:] for rows in self.rows for row in rows]
         self.row_widths = [max(map(width_of, texts)) + 14 for texts in zip(*cells, strict=True)]
@@ -69,7 +69,9 @@ class _Column:
         show = subject.number if self.is_round else subject.brief
         value = network.value(self.number, unit)
         texts = {"name": _short(network.names[self.number][unit])} if self.is_round else {}
-        texts["value"] = figure.answer(show(value)) if self.layer else self._given(value, show)
+        texts["value"] = (
+            figure.answer(show(value)) if self.layer else figure.given(value, not self.is_round)
+        )
         if self.layer:
             delta = figure.answer(subject.brief(network.delta(self.number, unit)))
             texts["grad"] = "δ = " * self.is_round + delta
@@ -92,11 +94,7 @@ class _Column:
     def _numbers(self, entries: Entries, index: tuple[int, ...]) -> tuple[str, str]:
         figure, brief = self.figure, self.figure.subject.brief
         grad = "" if entries.grad is None else figure.answer(brief(entries.grad[index]))
-        return self._given(entries.value[index], brief), grad
-
-    def _given(self, x: Any, show: Any) -> str:
-        """A learner works from these numbers, so an exercise has them in full, within reason."""
-        return number(x, min(exact_digits(x), 6)) if self.figure.blanks else str(show(x))
+        return figure.given(entries.value[index], brief=True), grad
 
 
 def _short(name: str) -> str:
@@ -141,7 +139,7 @@ def _heading(column: _Column, gap: float) -> str:
 
 def _unit(figure: Figure, graph: Digraph, column: _Column, unit: int) -> None:
     pen, key, y = figure.pen, f"u{column.number}_{unit}", column.y(unit)
-    size = fixed(column.cell_width, _ROW)
+    size = fixed(column.cell_width, column.cell_height)
     cells = [
         pen.cell(
             text,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import calls_of, order_of, sources_of, walk
+from minigrad.engine.graph import calls_of, order_of, sources_of
 from minigrad.study.maths.digits import sum_of_products
 from minigrad.study.maths.text import is_tiny, numbers
 from minigrad.study.pictures.markup import clipped
@@ -169,13 +169,11 @@ def meaning(subject: Subject) -> str:
     root, wrt = subject.root, subject.wrt
     if wrt is None or np.ndim(slope := wrt.grad[subject.entry]):
         return ""
-    is_finite = np.isfinite(slope) and all(np.isfinite(v.value).all() for v in subject.between)
-    if not is_finite or subject.between & subject.record.kinked:
+    if not (np.isfinite(slope) and subject.is_smooth):
         return ""
     followed = clipped(subject.wrt_symbol.text, _LONGEST_NAME)
     # What was detached is a constant here, although it would change if the program ran again.
-    has_constants = any(v.op is None and not v.requires_grad for v in walk(root.node))
-    held = ", with the constants held," if has_constants else ""
+    held = ", with the constants held," if subject.has_constants else ""
     if slope == 0:
         return f"To first order{held or ','} {name(root)} does not change with {followed}."
     moves = "rises" if slope > 0 else "falls"

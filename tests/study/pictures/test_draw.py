@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from drawing import fan_out, fullest, layout, neuron, shown, sources, texts
+from drawing import fan_out, fullest, layout, neuron, scalar_mlp, shown, sources, texts
 from samples import SAMPLES
 
 import minigrad as mg
@@ -95,6 +95,32 @@ def test_a_kink_is_noted_and_no_slope_is_promised():
     assert "first order" not in said
 
 
+@pytest.mark.parametrize(
+    ("function", "at", "claim"),
+    [
+        (lambda x: mg.where(x >= 0, x, 1 - 5 * x), 0.0, None),
+        (lambda x: x * (x > 0), 0.0, None),
+        (lambda x: -mg.log(mg.relu(x)), -1.0, None),
+        (lambda x: x * x.detach(), 3.0, "with the constants held, and y rises by about 3·ε."),
+        (lambda x: x * x, 3.0, "Raise x by a small ε and y rises by about 6·ε."),
+    ],
+)
+@np.errstate(all="ignore")
+def test_what_a_gradient_means_is_claimed_only_where_it_is_true(function, at, claim):
+    x = Value(at)
+    y = function(x)
+    claims = [line for line in texts(mg.draw(y, x).svg()) if re.match("Raise|To first", line)]
+    assert [line.endswith(claim) for line in claims] == [True] if claim else not claims
+
+
+@np.errstate(all="ignore")
+def test_a_convention_in_the_sum_underneath_is_named_there():
+    x = Value(0.0)
+    s = mg.sqrt(x)
+    y = mg.where(x > 0, s, x)
+    assert "In s, where() did not select" in mg.draw(y, x).source
+
+
 def test_the_first_infinity_is_marked():
     x = Value(0.0)
     s = x * x
@@ -103,7 +129,7 @@ def test_the_first_infinity_is_marked():
     assert "⚠" not in neuron().source
 
 
-@pytest.mark.parametrize("view", ["graph", "layers"])
+@pytest.mark.parametrize("view", ["graph", "circuit", "layers"])
 def test_blanks_give_no_answer_away(view):
     full, blank = neuron(view=view).source, neuron(view=view, blanks=True).source
     for answer in "0.6225", "0.07127", "0.1331", "0.0887":
@@ -322,6 +348,43 @@ def test_missing_graphviz_says_what_to_install(old_file, fake_graphviz, tmp_path
     with pytest.raises(RuntimeError, match=r"libX11.*apt-get install libx11-6"):
         neuron().save(old_file)
     assert neuron().save(tmp_path / "a.dot").exists()
+
+
+def test_a_dot_on_the_path_takes_the_place_of_pygraphviz(fake_graphviz, tmp_path, monkeypatch):
+    expected = shown(neuron())
+    dot = tmp_path / "dot"
+    dot.write_text(
+        f"#!{sys.executable} -I\nimport sys, pygraphviz\n"
+        "graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())\n"
+        "sys.stdout.buffer.write(graph.draw(format=sys.argv[1][2:], prog='dot'))"
+    )
+    dot.chmod(0o755)
+    fake_graphviz("raise ImportError('No module named pygraphviz')")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert shown(neuron()) == expected
+
+
+def test_drawing_survives_a_sitecustomize_that_prints(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Error: welcome!', end='')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert "∂E/∂w = −0.1331" in texts(neuron().svg())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does fontconfig find the fonts")
+def test_without_a_font_png_and_pdf_raise_and_svg_works(tmp_path, monkeypatch):
+    (tmp_path / "fonts.conf").write_text("<fontconfig></fontconfig>")
+    monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
+    picture = neuron()
+    for name in "a.png", "a.pdf":
+        with pytest.raises(RuntimeError, match="fonts-liberation"):
+            picture.save(tmp_path / name)
+    assert picture._repr_png_() is None
+    assert "∂E/∂w = −0.1331" in texts(picture.svg())
+
+
+def test_all_the_layouts_and_frames_of_a_picture_share_one_process(children, tmp_path):
+    mg.draw(scalar_mlp([2, 3, 2])[1]).frames(tmp_path / "a.svg")
+    assert len(children) == 1
 
 
 def test_a_slow_layout_is_stopped(old_file, fake_graphviz, children):
