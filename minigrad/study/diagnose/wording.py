@@ -23,12 +23,19 @@ def definition(variable: Variable) -> str:
 
 
 def where(variable: Variable) -> list[str]:
-    """A line for each name in a variable's formula that the user did not choose."""
-    lines = []
-    for used in variable.inputs:
-        if used.generated:
-            kind = "an unnamed input" if used.node.requires_grad else "an unnamed constant"
-            lines.append(
-                f"  where {f'{used.name} is {kind}' if used.is_leaf else definition(used)}"
-            )
-    return lines[:LISTED]
+    """A line for each made-up name that a variable's formula leads to, the nearest first."""
+    found = [variable]
+    for user in found:
+        if len(found) > LISTED:
+            break
+        found += [used for used in user.inputs if used.generated and used not in found]
+    lines = [f"  where {_meaning(used)}" for used in found[1 : LISTED + 1]]
+    if len(found) > LISTED:
+        lines.append("  mg.explain defines any other names.")
+    return lines
+
+
+def _meaning(variable: Variable) -> str:
+    if not variable.is_leaf:
+        return definition(variable)
+    return f"{variable.name} is an unnamed {'input' if variable.node.requires_grad else 'constant'}"

@@ -158,7 +158,8 @@ def _add(sums: dict[Any, WeightedSum], graph: Graph, node: Value) -> None:
 def _carries_on(sums: dict[Any, WeightedSum], graph: Graph, node: Any) -> bool:
     """Whether an op only reshapes a sum, or adds up entrywise products, as in (w * x).sum()."""
     source: Any = sources_of(node)[0]
-    if source not in sums or graph.user[source] is not node:
+    is_only_use = source in sums and graph.user[source] is node
+    if not is_only_use:
         return False
     if node.op.is_view:
         return bool(node.size == source.size)

@@ -25,6 +25,12 @@ def test_a_softmax_fed_into_cross_entropy(target):
     assert not found.ok and "softmax is fed into cross_entropy" in str(found)
 
 
+def test_made_up_names_are_defined_in_their_turn():
+    model = nn.Sequential(nn.Linear(4, 3), nn.Softmax(-1))
+    report = str(mg.diagnose(mg.cross_entropy(model(X), LABELS)))
+    assert "where softmax1 = softmax(linear0" in report and "where linear0 = X·" in report
+
+
 def test_a_sigmoid_fed_into_a_loss_on_logits():
     loss = mg.binary_cross_entropy_with_logits(mg.sigmoid(nn.Linear(4, 1)(X)), LABELS % 2)
     assert "sigmoid is fed into" in mg.diagnose(loss).mistakes[0].summary
