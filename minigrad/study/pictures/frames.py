@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from minigrad.study.pictures.figure import CAPTION_WIDTH, Figure
-from minigrad.study.pictures.markup import TEXT, wrapped
+from minigrad.study.pictures.markup import TEXT, cut_to, wrapped
 from minigrad.study.pictures.script import Frame, scene_frames
 from minigrad.study.pictures.unit_script import UnitScript
 
 MOST_FRAMES = 300
 _LINE = int(CAPTION_WIDTH / (0.55 * TEXT))  # characters
+_BETWEEN = ";   "
 
 
 def frames_of(figure: Figure) -> list[Frame]:
@@ -37,6 +38,14 @@ def stills(figure: Figure) -> list[Figure]:
 
 
 def _caption(frame: Frame) -> str:
-    working = ";   ".join(frame.lines).replace(";   = ", " = ").replace("\n", " ")
+    """The heading, and as much of the arithmetic as fits. A line breaks between statements."""
     heading = wrapped(f"{frame.phase.title()}: {frame.heading}", _LINE, 1)
-    return f"{heading}\n{wrapped(working, _LINE, 2)}"
+    working = "\n".join(frame.lines).replace("\n= ", " = ")
+    lines: list[str] = []
+    for statement in working.splitlines():
+        if lines and len(lines[-1]) + len(_BETWEEN) + len(statement) <= _LINE:
+            lines[-1] += _BETWEEN + statement
+        else:
+            lines.append(statement)
+    text = heading + "\n" + wrapped("\n".join(lines), _LINE, 2)
+    return "\n".join(cut_to(line, CAPTION_WIDTH) for line in text.splitlines())

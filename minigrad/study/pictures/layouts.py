@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 VIEWS = {"graph": draw_cards, "circuit": draw_circuit, "layers": draw_layers, "units": draw_units}
 
 # Beyond these counts a layout has no chance, so Graphviz is spared the work.
-_BOXES, _CARDS, _GATES, _COLUMNS = 32, 24, 64, 7
+_BOXES, _CARDS, _COLUMNS = 32, 24, 7  # in the graph view
+_GATES, _GATES_IN_A_LINE, _TENSORS = 64, 13, 10  # in a circuit
 _WEIGHTS, _CIRCLES = 32, 6  # in one layer of the units view
 _ROWS = 34, 30, 26, 22, 17, 12, 8
 _MOST_NODES = 150_000  # among which a network is sought unasked
@@ -212,15 +213,16 @@ def _as_cards(scene: Scene) -> Iterator[Figure]:
 
 
 def _as_circuit(scene: Scene) -> Iterator[Figure]:
-    styles = _tensor_styles(scene)
-    if any(np.size(box.shown.value) > 3 for box in scene.boxes):
-        styles.append(Style(tensors="norms"))
-    for plain in styles:
-        for lines in _line_counts(scene, 13, 6) or [1]:
-            yield Figure("circuit", scene, plain._replace(lines=lines))
-            yield Figure("circuit", scene, plain._replace(lines=lines, narrow=True, curved=True))
+    tensors = sum(np.size(box.shown.value) > 3 for box in scene.boxes)
+    styles = _tensor_styles(scene) if tensors <= _TENSORS else []
+    for plain in styles + [Style(tensors="norms")] * bool(tensors):
+        compact = plain._replace(narrow=True, curved=True)
+        for lines in _line_counts(scene, _GATES_IN_A_LINE, 6) or [1]:
+            if lines == 1:
+                yield Figure("circuit", scene, plain)
+            yield Figure("circuit", scene, compact._replace(lines=lines))
         if _length(scene) <= 5:
-            yield Figure("circuit", scene, plain._replace(narrow=True, curved=True, downward=True))
+            yield Figure("circuit", scene, compact._replace(downward=True))
 
 
 def _as_rows(scene: Scene) -> Iterator[Figure]:

@@ -62,6 +62,14 @@ def width_of(text: str, size: int = TEXT) -> int:
     return round(size * max(sum(map(ems, line)) for line in printable(text).split("\n")))
 
 
+def cut_to(text: str, width: float) -> str:
+    """A line, clipped to so many points."""
+    length = min(len(text), int(width))
+    while length > 1 and width_of(clipped(text, length)) > width:
+        length -= 1 + length // 50
+    return clipped(text, length)
+
+
 def _attributes(attributes: dict[str, object]) -> str:
     return "".join(f' {key.upper()}="{v}"' for key, v in attributes.items() if v is not None)
 

@@ -21,17 +21,12 @@ class Wrapping:
         scene, count = figure.scene, figure.style.lines
         columns = scene.columns()
         last = max(columns.values())
-        # A column counts from the root. A leaf stands with the first box that uses it.
-        self.line_of: dict[Box, int] = (
-            {
-                box: count
-                - 1
-                - min(count - 1, (column - box.shown.is_leaf) * count // max(last, 1))
-                for box, column in columns.items()
-            }
-            if count > 1
-            else dict.fromkeys(scene.boxes, 0)
-        )
+        self.line_of = dict.fromkeys(scene.boxes, 0)
+        for box, column in columns.items() if count > 1 else ():
+            if box.shown.is_leaf:
+                column -= 1  # it stands with the first box that uses it
+            lines_below = max(column, 0) * count // max(last, 1)
+            self.line_of[box] = max(count - 1 - lines_below, 0)
 
     def is_cut(self, arrow: Arrow) -> bool:
         return self.line_of[arrow.source] != self.line_of[arrow.result]
