@@ -15,11 +15,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from minigrad.colours import theme_named
-from minigrad.engine.graph import saved_of, sources_of
 from minigrad.engine.value import Value
 from minigrad.files import replacing
-from minigrad.study.explain.entries import checked_index
-from minigrad.study.explain.explanation import _is_an_entry
+from minigrad.study.explain.entries import checked_index, split_entry
 from minigrad.study.maths.terminal import for_terminal
 from minigrad.study.maths.text import printable
 from minigrad.study.page.notes import notes_of
@@ -83,8 +81,8 @@ def draw(
     >>> print(mg.draw(y, w).save("y.svg"))
     y.svg
     """
-    if entry is None and _is_an_entry(wrt, root):
-        wrt, entry = sources_of(wrt)[0], saved_of(wrt)[2:]  # type: ignore[arg-type]
+    if entry is None:
+        wrt, entry = split_entry(wrt, root)
     return Picture(
         Record(root, wrt, every_op=every_op or view == "circuit"),
         view=view,
