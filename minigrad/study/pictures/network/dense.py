@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from minigrad.engine.value import Value
 from minigrad.study.maths.formula import Formula
-from minigrad.study.record.layers import Layer
+from minigrad.study.record.layers import Layer, activation_formula
+from minigrad.study.record.record import Record
 
 MOST_UNITS, MOST_LAYERS = 16, 8
 
@@ -28,6 +29,19 @@ def check_size(widths: list[int]) -> None:
         raise NotANetwork(
             f"at most {MOST_LAYERS} of up to {MOST_UNITS} units, and this network is {shape}"
         )
+
+
+def unit_activation(record: Record, layer: Layer) -> Formula | None:
+    """A layer's activation in the symbol z, unless that is z itself."""
+    formula = activation_formula(record, layer)
+    if formula.is_symbol:
+        return None
+    return _of_one_unit(formula) if layer.is_elementwise else formula
+
+
+def _of_one_unit(formula: Formula) -> Formula:
+    """z·Φ(z), where the whole layer has z ⊙ Φ(z)."""
+    return replace(formula, shape=(), parts=tuple(map(_of_one_unit, formula.parts)))
 
 
 class Entries(NamedTuple):

@@ -9,8 +9,14 @@ import numpy as np
 
 from minigrad.engine.graph import saved_of
 from minigrad.study.maths.formula import Formula
-from minigrad.study.pictures.network.dense import DenseLayer, Entries, NotANetwork, check_size
-from minigrad.study.record.layers import Layer, activation_formula
+from minigrad.study.pictures.network.dense import (
+    DenseLayer,
+    Entries,
+    NotANetwork,
+    check_size,
+    unit_activation,
+)
+from minigrad.study.record.layers import Layer
 from minigrad.study.record.record import Record
 from minigrad.study.record.weighted_sums import Operand
 
@@ -102,10 +108,10 @@ def _result(node: Any) -> Number:
 
 
 def _shared_activation(record: Record, layers: list[Layer]) -> Formula | None:
-    formulas = [activation_formula(record, layer) for layer in layers]
-    if len({formula.text for formula in formulas}) > 1:
+    formulas = [unit_activation(record, layer) for layer in layers]
+    if len(set(map(str, formulas))) > 1:
         raise NotANetwork("the units of one layer have different activations")
-    return formulas[0] if layers[0].activation else None
+    return formulas[0]
 
 
 def _entries(record: Record, table: list[Any], flat: bool = False) -> Entries:

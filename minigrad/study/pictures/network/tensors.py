@@ -6,16 +6,20 @@ A batch may lie along either axis, and be reshaped on its way. So each tensor co
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from minigrad.engine.graph import saved_of, view_of, walk
 from minigrad.engine.value import Value
-from minigrad.study.maths.formula import Formula
-from minigrad.study.pictures.network.dense import DenseLayer, Entries, NotANetwork, check_size
-from minigrad.study.record.layers import Layer, activation_formula
+from minigrad.study.pictures.network.dense import (
+    DenseLayer,
+    Entries,
+    NotANetwork,
+    check_size,
+    unit_activation,
+)
+from minigrad.study.record.layers import Layer
 from minigrad.study.record.record import Record
 from minigrad.study.record.weighted_sums import Operand, Product
 
@@ -32,16 +36,9 @@ def tensor_layers(record: Record, layers: list[Layer]) -> list[DenseLayer]:
         biases = _biases(record, layer, places, operands[0][0])
         places = _followed(record, layer.products[0].node, places, layer.net)
         net, out = (_entries(record, n, saved_of(n)[0], places) for n in (layer.net, layer.out))
-        formula = activation_formula(record, layer) if layer.activation else None
-        if formula and layer.is_elementwise:
-            formula = _of_one_unit(formula)
+        formula = unit_activation(record, layer)
         dense.append(DenseLayer(inputs, weights, biases, net, out, formula, [[layer]]))
     return dense
-
-
-def _of_one_unit(formula: Formula) -> Formula:
-    """z·Φ(z), where the whole layer has z ⊙ Φ(z)."""
-    return replace(formula, shape=(), parts=tuple(map(_of_one_unit, formula.parts)))
 
 
 def _operands(record: Record, product: Product) -> tuple[Entries, Entries, Any]:
