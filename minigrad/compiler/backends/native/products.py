@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -16,8 +17,7 @@ from minigrad.compiler.backends.native.llvm import (
 )
 from minigrad.compiler.program.instructions import Instruction, View
 
-_TOTALS = 24 if HAS_AVX512 else 12  # registers for a tile; the others hold its operands
-_MOST_ROWS, _MOST_VECTORS = 8, 4 if HAS_AVX512 else 2
+_REGISTERS = 32 if HAS_AVX512 else 16
 
 
 def write_product(f: Function, step: Instruction) -> None:
@@ -25,9 +25,8 @@ def write_product(f: Function, step: Instruction) -> None:
     out, (a, b, *addend) = step.out, step.args
     (rows, inner), columns, dtype = a.shape[-2:], b.shape[-1], out.dtype
     width = _widest(dtype, columns)
-    vectors = _even_share(math.ceil(columns / width), _MOST_VECTORS)
+    tall, vectors = _best_tile(rows, math.ceil(columns / width))
     wide = min(vectors * width, columns)
-    tall = _even_share(rows, min(_MOST_ROWS, _TOTALS // vectors))
     lefts = [min(j * width, wide - width) for j in range(vectors)]  # the last may overlap
     cells = [(i, j) for i in range(tall) for j in lefts]
 
@@ -103,6 +102,14 @@ def _widest(dtype: str, length: int) -> int:
     return min(VECTOR_BYTES // itemsize(dtype), 1 << (length.bit_length() - 1))
 
 
-def _even_share(total: int, most: int) -> int:
-    """The size of the fewest equal parts, of at most ``most``, that cover ``total``."""
-    return math.ceil(total / math.ceil(total / most))
+def _best_tile(rows: int, vectors: int) -> tuple[int, int]:
+    """How many rows, and vectors in each, a tile should have in a result that has so many."""
+
+    def cost(tile: tuple[int, int]) -> float:
+        tall, wide = tile
+        products = max(tall * wide, 8)  # fewer sums than that would wait for each other
+        return math.ceil(rows / tall) * math.ceil(vectors / wide) * (products + (tall + wide) / 3)
+
+    # Registers hold the tile's totals, one row of b and one entry of a.
+    tiles = itertools.product(range(1, min(rows, 8) + 1), range(1, min(vectors, 8) + 1))
+    return min((tile for tile in tiles if (tile[0] + 1) * tile[1] + 2 <= _REGISTERS), key=cost)
