@@ -40,8 +40,8 @@ def test_every_op_runs_natively_and_the_elementwise_ones_fuse(start):
     # `std` has a careful path for entries that are all equal.
     assert not native.handed_back or any(sample.name.startswith("std") for sample in samples)
     unfused = {name for name in native.left_to_numpy if name in OPS and OPS[name].elementwise}
-    has_images = any(np.ndim(x) >= 3 for s in samples for x in s.inputs)
-    if dtype == np.float64 and not (has_images and native.left_to_numpy - unfused):
+    has_convolutions = any("conv" in x or "pool" in x or "fold" in x for x in native.left_to_numpy)
+    if dtype == np.float64 and not has_convolutions:  # whose images stay with NumPy
         assert unfused <= {"polygamma"}  # SciPy has no ufunc for it
 
 
