@@ -5,6 +5,7 @@ They are attributes of their own, since a ``__getattr__`` on `Value` would slow 
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -35,7 +36,7 @@ def install() -> None:
     for name, method in vars(ArrayMethods).items():
         if inspect.isfunction(method) and "axis" in inspect.signature(method).parameters:
             setattr(Value, name, _checking_keywords(method))
-    Value.size = property(lambda value: _Size(value._data.size))  # type: ignore[assignment, method-assign]
+    Value.size = property(_size)  # type: ignore[assignment, method-assign]
     Value.__dir__ = _our_names  # type: ignore[assignment, method-assign]
 
 
@@ -59,9 +60,20 @@ def _checking_keywords(method: Callable[..., Value]) -> Callable[..., Value]:
     return checked
 
 
+def _size(value: Value) -> int:
+    """The number of entries."""
+    is_ours = sys._getframe(1).f_globals.get("__name__", "").startswith("minigrad.")
+    return value._data.size if is_ours else _Size(value._data.size)  # type: ignore[no-any-return]
+
+
 class _Size(int):
     """The number of entries, as in NumPy. In PyTorch ``size`` is a method that gives the shape."""
 
     def __call__(self, *axis: int) -> NoReturn:
         ours = f"v.shape[{axis[0]}]" if axis else "v.shape"
         raise TypeError(f"v.size is the number of entries, as in NumPy, and no method: use {ours}")
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **keywords: Any) -> Any:
+        """NumPy would let a subclass of int widen float32, which a plain int does not."""
+        plain = [int(x) if type(x) is _Size else x for x in args]
+        return getattr(ufunc, method)(*plain, **keywords)

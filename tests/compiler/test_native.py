@@ -41,7 +41,7 @@ def test_every_op_runs_natively_and_the_elementwise_ones_fuse(start):
     assert not native.handed_back or any(sample.name.startswith("std") for sample in samples)
     unfused = {name for name in native.left_to_numpy if name in OPS and OPS[name].elementwise}
     has_convolutions = any("conv" in x or "pool" in x or "fold" in x for x in native.left_to_numpy)
-    if dtype == np.float64 and not has_convolutions:  # whose images stay with NumPy
+    if not has_convolutions:  # whose images stay with NumPy
         assert unfused <= {"polygamma"}  # SciPy has no ufunc for it
 
 

@@ -59,7 +59,9 @@ def test_those_spellings_are_not_offered():
     v = Value(np.ones(3, np.float32))
     assert not hasattr(v, "view")
     assert "view" not in dir(v)
-    assert (v.size, (v / v.size).dtype) == (3, np.float32)
+    assert v.size == 3
+    for x in v, v.data, v.data[0]:
+        assert (x / v.size).dtype == (v.size * x).dtype == np.float32
 
 
 def test_trees():

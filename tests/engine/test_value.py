@@ -265,7 +265,7 @@ def test_importing_loads_no_heavy_library():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    heavy = {"scipy", "graphviz", "pygraphviz", "numba", "tqdm", "safetensors"}
+    heavy = {"scipy", "graphviz", "pygraphviz", "llvmlite", "sympy", "tqdm", "safetensors"}
     assert heavy.isdisjoint(loaded.stdout.split())
 
 

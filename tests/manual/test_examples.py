@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-EXTRAS = ("matplotlib", "sklearn", "dask", "distributed", "numba", "pandas", "torch")
+EXTRAS = ("matplotlib", "sklearn", "dask", "distributed", "llvmlite", "pandas", "torch")
 
 
 def number_after(text, printed):
