@@ -10,13 +10,15 @@ from minigrad.study.maths.terminal import columns
 class _Break(NamedTuple):
     place: int  # where the next line would begin
     depth: int  # how many brackets are open there
-    tightness: int  # 0 before a sum's sign, 1 before a product's
+    tightness: int  # of the sign that follows
 
 
+_SIGNS = "relation", "sum", "product"  # from the loosest to the tightest
 _TEXT = re.compile(r"(?P<open>[(\[])|(?P<close>[)\]])|(?P<sum> [+−] )|(?P<product> [·⊙⋆] )")
 _LATEX = re.compile(
     r"(?P<open>\\left(?![a-z]))|(?P<close>\\right(?![a-z]))|(?P<group>\{|\\begin)|(?P<end>\}|\\end)"
-    r"|(?P<sum> [+-] )|(?P<product> (\\;|\\cdot|\\odot|\\oslash|\\star)|(?<=,) )|\\."
+    r"|(?P<relation> = )|(?P<sum> [+-] )"
+    r"|(?P<product> (\\;|\\cdot|\\odot|\\oslash|\\star)|(?<=,) )|\\."
 )
 
 
@@ -57,8 +59,8 @@ def _breaks(shown: str, tokens: re.Pattern[str]) -> list[_Break]:
         kind = token.lastgroup
         depth += (kind == "open") - (kind == "close")
         groups += (kind == "group") - (kind == "end")
-        if kind in ("sum", "product") and not groups:
-            found.append(_Break(token.start(), depth, kind == "product"))
+        if kind in _SIGNS and not groups:
+            found.append(_Break(token.start(), depth, _SIGNS.index(kind)))
     return found
 
 

@@ -99,5 +99,5 @@ class ClosedForms:
 
     def _equation(self, variable: Variable, form: ClosedForm) -> Equation:
         notes = tuple(f"This needs {total} = 1, which holds here." for total in form.needs)
-        name = self.record.gradient_name(variable)
+        name = self.write.gradient_name(variable)
         return Equation(name, (form.formula,), variable.grad, notes)

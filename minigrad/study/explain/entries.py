@@ -81,7 +81,7 @@ class Trail:
         if terms and all(names for names, _ in terms):
             forms.insert(0, combine("+", *dict.fromkeys(n for names, _ in terms for n in names)))
         name, value = (
-            indexed(self.write.record.gradient_name(variable), index),
+            indexed(self.write.gradient_name(variable), index),
             variable.grad[index],
         )
         if delta := self.write.delta(variable):
@@ -118,7 +118,7 @@ class Trail:
     def chain(self, edge: Edge, used: Index, index: Index, slope: Any = None) -> Formula:
         """∂E/∂y[used] · ∂y[used]/∂x[index]. The first of the two is then wanted in its turn."""
         self.wanted.setdefault(edge.result, {})[used] = True
-        outer = indexed(self.write.record.gradient_name(edge.result), used)
+        outer = indexed(self.write.gradient_name(edge.result), used)
         inner = derivative(outer.parts[1], indexed(edge.source.symbol, index), slope)
         return combine("chain", outer, inner)
 

@@ -206,7 +206,7 @@ class Explanation:
 
     def _update(self, wrt: Variable | None, index: entries.Index, rate: Formula) -> None:
         def update(variable: Variable) -> Equation:
-            pair = variable.symbol, self._record.gradient_name(variable)
+            pair = variable.symbol, self._write.gradient_name(variable)
             weight, gradient = (entries.indexed(f, index) for f in pair)
             return self._write.update(weight, gradient, rate)
 

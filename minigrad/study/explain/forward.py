@@ -60,7 +60,7 @@ class Forward:
         if beside_reverse:
             outline.add(
                 f"Forward mode goes down the table, {start}: a dot marks a derivative by {moved}.",
-                f"Reverse mode goes up, from {record.gradient_name(record.root)} = 1.",
+                f"Reverse mode goes up, from {self.write.gradient_name(record.root)} = 1.",
             )
             header = ("variable", "value", "forward mode", "reverse mode")
             outline.add_table(header, record.variables, lambda v: self._row_of_both(mode, v))
@@ -99,7 +99,7 @@ class Forward:
     def _gradient(self, variable: Variable) -> Formula | str:
         if variable.grad is None:
             return ""
-        name = self.record.gradient_name(variable)
+        name = self.write.gradient_name(variable)
         if not variable.incoming:
             return sides(name, self.write.cell(variable.grad))
         delta = self.write.delta(variable)

@@ -212,10 +212,19 @@ def _stand_in(sign: str) -> str:
 
 
 def _latex_table(header: Sequence[str], rows: Sequence[Sequence[Formula | str]]) -> str:
-    first, *others = (" & ".join(map(_latex_cell, row)) + r" \\[2ex]" for row in (header, *rows))
+    first, *others = (
+        " & ".join(_latex_lines_in_cell(cell) for cell in row) + r" \\" for row in (header, *rows)
+    )
     opening = rf"\par\medskip{{\small\sbox0{{\begin{{tabular}}{{{'l' * len(header)}}}"
-    first = first.removesuffix("[2ex]") + r" \hline\noalign{\smallskip}"
-    return "\n".join([opening, first, *others, r"\end{tabular}}" + _FITTED + r"\par}"])
+    spaced = [rf"\noalign{{\vskip 1.5ex}} {row}" for row in others]
+    return "\n".join([opening, rf"{first} \hline", *spaced, r"\end{tabular}}" + _FITTED + r"\par}"])
+
+
+def _latex_lines_in_cell(cell: Formula | str) -> str:
+    lines = [] if isinstance(cell, str) else latex_lines(cell.latex, _LATEX_WIDTH * 0.6)
+    if len(lines) < 2:
+        return _latex_cell(cell)
+    return r"$\begin{aligned}[t] &" + r" \\ &\quad ".join(lines) + r"\end{aligned}$"
 
 
 def _latex_cell(cell: Formula | str) -> str:

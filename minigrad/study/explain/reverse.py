@@ -53,7 +53,7 @@ class Reverse:
         record, outline = self.record, self.outline
         outline.add("Forward pass")
         outline.add_table(VARIABLES, record.variables, self.write.forward_row)
-        outline.add(f"Backward pass, from {record.gradient_name(record.root)} = 1")
+        outline.add(f"Backward pass, from {self.write.gradient_name(record.root)} = 1")
         reached = [variable for variable in record.variables[::-1] if variable.incoming]
         first, skipped, last = outline.split(record.edges)
         has_tensors = any(variable.shape for variable in (record.root, *reached))
@@ -68,7 +68,7 @@ class Reverse:
         outline.add_list(leaves_of(record.variables), self._gradient, "gradients")
 
     def _gradient(self, variable: Variable) -> Equation:
-        return Equation(self.record.gradient_name(variable), (), variable.grad)
+        return Equation(self.write.gradient_name(variable), (), variable.grad)
 
     def _node_by_node(self, variables: Sequence[Variable]) -> None:
         told = [v for v in variables[:-1] if not self.write.is_term_of_root(v)]
@@ -83,7 +83,7 @@ class Reverse:
 
     def _backward_row(self, edge: Edge) -> Row:
         number, digits = self.write.number, self.write.digits
-        name = self.record.gradient_name(edge.source)
+        name = self.write.gradient_name(edge.source)
         product = combine("chain", number(edge.upstream), number(edge.multiplier))
         product = with_numbers(product, edge.contribution, digits)
         before: list[Formula] = []

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from minigrad import ops
+from minigrad.engine.graph import saved_of, sources_of
 from minigrad.study.explain.equation import Equation, Row, shape_word, shapes_in
 from minigrad.study.explain.stages import LONG, Stages
 from minigrad.study.maths import text
@@ -18,6 +20,7 @@ from minigrad.study.maths.formula import (
     WRITTEN_OUT,
     Formula,
     combine,
+    derivative,
     literal,
     matrix,
     symbol,
@@ -90,14 +93,14 @@ class Equations:
         products = [_product(path) for path in paths]
         if len(paths) > 1 and not variable.shape and np.isfinite(products).all():
             forms.append(combine("+", *map(self.number, products)))
-        name = self.record.gradient_name(variable)
+        name = self.gradient_name(variable)
         return Equation(
             name, self.precise(forms, variable.grad), variable.grad, notes, stacked=True
         )
 
     def of_variable(self, variable: Variable) -> list[Equation]:
         """A variable's gradient from those of the variables that use it, in the last equation."""
-        name, delta = self.record.gradient_name(variable), self.delta(variable)
+        name, delta = self.gradient_name(variable), self.delta(variable)
         links = shortened(links_into(variable.incoming))
         edges = [edge for link in links if not isinstance(link, int) for edge in link]
         if not links:
@@ -122,15 +125,22 @@ class Equations:
         )
         return combine("+", *terms)
 
+    def gradient_name(self, variable: Variable) -> Formula:
+        """∂root/∂variable. If the root is ∂y/∂x, only an input makes that ∂²y/∂w∂x."""
+        root = self.record.root.symbol
+        if root.kind == "∂" and not variable.is_leaf:
+            root = Formula("chain", (root,))  # which keeps it in brackets
+        return derivative(root, variable.symbol, variable.grad)
+
     def upstream(self, variable: Variable) -> Formula:
         """How a variable's gradient is written where it is used."""
         is_start = variable is self.record.root and variable.grad.size == 1
         if is_start or self.is_term_of_root(variable):
             return repeated(literal(variable.grad.item()), variable.shape)
-        return self.delta(variable) or self.record.gradient_name(variable)
+        return self.delta(variable) or self.gradient_name(variable)
 
     def is_term_of_root(self, variable: Variable) -> bool:
-        """True of an unnamed term of the root's sum, whose gradient of 1 goes without saying."""
+        """True of a term of the root's sum, whose gradient of 1 goes without saying."""
         edges = variable.incoming
         is_alone = len(edges) == 1 and edges[0].result is self.record.root
         return is_alone and self.record.root.value.size == 1 and self._is_summing(edges, None)
@@ -179,12 +189,13 @@ class Equations:
         return matrix(x, self.digits) if text.is_grid(x, 9) else self.number(x)
 
     def _is_summing(self, link: Link, wrt: Variable | None) -> bool:
-        """True of the factor of 1 from a sum to a term that the user did not name."""
+        """True of the factor of 1 from a sum to a term: an unnamed one, or one of Python's sum()."""
         term, total = link[0].source, link[0].result
-        if len(link) > 1 or term is wrt or term.is_leaf or term.shape or not term.generated:
+        if len(link) > 1 or term is wrt or term.is_leaf or term.shape:
             return False
-        is_sum = total.formula is not None and total.formula.kind == "+"
-        return is_sum and link[0].local == literal(1)
+        if total.formula is None or total.formula.kind != "+" or link[0].local != literal(1):
+            return False
+        return term.generated or _begins_with_zero(total)
 
     def _scalar_forms(self, links: list[Link | int]) -> list[Formula]:
         terms = [(omitted(x),) * 4 if isinstance(x, int) else self._term(x) for x in links]
@@ -196,7 +207,7 @@ class Equations:
         result = link[0].result
         factors = [self._local_name(link), local_of(link), self._multiplier(link)]
         if result is not self.record.root and not self.is_term_of_root(result):
-            name = self.record.gradient_name(result)
+            name = self.gradient_name(result)
             upstream = zip((name, name, self.number(result.grad)), factors, strict=True)
             factors = [combine("chain", *pair) for pair in upstream]
         return (*factors, self.number(sum(edge.contribution for edge in link)))
@@ -238,6 +249,12 @@ def local_of(link: Link) -> Formula:
 @np.errstate(all="ignore")
 def _product(path: list[Link]) -> Any:
     return math.prod(sum(edge.multiplier for edge in link) for link in path)
+
+
+def _begins_with_zero(total: Variable) -> bool:
+    """Python's sum() adds its first term to a plain 0."""
+    additions = (node for node in total.nodes if node.op is ops.add)
+    return any(sources_of(node)[0] is None and not np.any(saved_of(node)[1]) for node in additions)
 
 
 def _is_finite(f: Formula) -> bool:
