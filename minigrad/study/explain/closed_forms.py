@@ -35,6 +35,7 @@ class ClosedForms:
         found = {}
         if any(variable.shape for variable in on_the_way) or wanted[-1] not in self._composed:
             early = [v for v in on_the_way[1 : 1 + _NEAR_THE_ROOT] if v not in wanted]
+            early = [v for v in early if v in self._composed and _divides(self._composed[v])]
             forms = {v: form for v in early if (form := self._closed(v, gain=2))}
             if forms:
                 best = min(forms, key=lambda variable: size(forms[variable].formula))
@@ -101,3 +102,7 @@ class ClosedForms:
         notes = tuple(f"This needs {total} = 1, which holds here." for total in form.needs)
         name = self.write.gradient_name(variable)
         return Equation(name, (form.formula,), variable.grad, notes)
+
+
+def _divides(formula: Formula) -> bool:
+    return any(f.kind == "/" and f.parts[1].kind != "number" for f in formula.walk())

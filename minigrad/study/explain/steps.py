@@ -43,11 +43,6 @@ def omitted(count: int) -> Formula:
     return word(f"… {count:,} more …")
 
 
-def short_sum(terms: Sequence[Formula]) -> Formula:
-    shown = [omitted(term) if isinstance(term, int) else term for term in shortened(terms)]
-    return combine("+", *shown) if shown else literal(0)
-
-
 def notes_on(edges: Sequence[Edge]) -> tuple[str, ...]:
     notes = []
     for edge in edges:
@@ -189,7 +184,7 @@ class Equations:
         return matrix(x, self.digits) if text.is_grid(x, 9) else self.number(x)
 
     def _is_summing(self, link: Link, wrt: Variable | None) -> bool:
-        """True of the factor of 1 from a sum to a term: an unnamed one, or one of Python's sum()."""
+        """True of the factor of 1 to an unnamed term of a sum, or to any of Python's sum()."""
         term, total = link[0].source, link[0].result
         if len(link) > 1 or term is wrt or term.is_leaf or term.shape:
             return False

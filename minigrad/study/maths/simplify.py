@@ -23,18 +23,16 @@ def simplified(f: Formula) -> Formula:
     """``f`` with its outermost operator tidied. Its parts are tidy already."""
     if f.stage:
         return f
-    if _is_sum(f) and f.parts[0].kind == "neg":
-        return combine("neg", replace(f, parts=(f.parts[0].parts[0], *f.parts[1:]), value=None))
-    if _is_sum(f) and (product := _matrix_product(f)):
-        return product
+    if f.name == "sum" and f.axes:
+        return _sum_of_entries(f)
     if f.kind == "*" and (left := _vector(f.parts[0], "None")):
         right = _vector(f.parts[1], "None", ":") or f.parts[1]
         if len(right.shape) == 1 and len(f.parts) == 2 and f.shape == left.shape + right.shape:
             return combine("outer", left, right)
     if f.kind in ("*", "/", "neg"):
         return _Product(f).formula()
-    if f.kind in ("+", "-"):
-        return _sum(f)
+    if f.kind in ("+", "-") and len(f.parts) == 2:
+        return _addition(f)
     if f.kind == "**" and f.parts[1].kind == "number":
         return {0: _ONE, 1: f.parts[0]}.get(f.parts[1].value, f)
     if f.kind == "T":
@@ -44,23 +42,20 @@ def simplified(f: Formula) -> Formula:
 
 def tidied(f: Formula) -> Formula:
     """``f`` simplified throughout: 1·3·x² is 3·x²."""
-    if f.is_symbol or (f.kind == "+" and len(f.parts) > 2):
-        return f if f.is_symbol else f.with_parts(tidied)
-    return simplified(f.with_parts(tidied))
+    return f if f.is_symbol else simplified(f.with_parts(tidied))
 
 
-def _is_sum(f: Formula) -> bool:
-    return f.name == "sum" and bool(f.axes)
-
-
-def _matrix_product(f: Formula) -> Formula | None:
-    """The sum along the rows of W ⊙ x is W·x."""
+def _sum_of_entries(f: Formula) -> Formula:
     terms = f.parts[0]
-    if f.kind != "call" or f.axes != (1,) or terms.kind != "*" or len(terms.parts) != 2:
-        return None
-    left, right = terms.parts
-    is_match = len(left.shape) == 2 and right.shape == left.shape[1:]
-    return combine("@", left, right) if is_match else None
+    if terms.kind == "neg":
+        return combine("neg", replace(f, parts=(terms.parts[0], *f.parts[1:]), value=None))
+    if terms.kind == "repeat" and not f.shape and not terms.parts[0].shape:
+        return simplified(combine("*", literal(math.prod(terms.shape)), terms.parts[0]))
+    if f.kind == "call" and f.axes == (1,) and terms.kind == "*" and len(terms.parts) == 2:
+        matrix, vector = terms.parts
+        if len(matrix.shape) == 2 and vector.shape == matrix.shape[1:]:
+            return combine("@", matrix, vector)
+    return f
 
 
 def _vector(f: Formula, *ending: str) -> Formula | None:
@@ -74,7 +69,7 @@ def has_factor(product: Formula, factor: Formula) -> bool:
     return factor in _Product(product).factors[0]
 
 
-def _sum(f: Formula) -> Formula:
+def _addition(f: Formula) -> Formula:
     left, right = f.parts
     if left.kind == right.kind == "number":
         return literal(left.value + right.value if f.kind == "+" else left.value - right.value)

@@ -107,6 +107,13 @@ def test_a_second_derivative_is_in_the_users_names():
     assert str(mg.explain(slope, x)).startswith("∂²y/∂x² = ∂slope/∂x")
 
 
+def test_a_gradient_that_is_a_long_sum():
+    x = Value(0.5)
+    y = x * x * x * x + mg.sin(x)
+    steps = mg.explain(mg.gradients(y, x), x, digits=9).steps
+    assert check_steps(steps) and steps[-1].value == pytest.approx(3 - np.sin(0.5))
+
+
 def test_mixed_derivatives_and_hessians():
     w, x = Value(0.5), Value([1.0, 2.0])
     E = mg.sin(w * x).sum()
