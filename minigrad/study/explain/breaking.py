@@ -86,6 +86,8 @@ def latex_width(latex: str) -> float:
                 widths[-1][-2:] = [max(widths[-1][-2:]) + 0.5]
         elif token == r"\frac":
             fractions.append((len(widths), len(widths[-1])))
+        elif not token.isascii():
+            widths[-1].append(10)  # pdfLaTeX may have to print it as [U+6743]
         else:
             widths[-1].append(1.6 if token.isupper() or token in "mw-" else 1.1)
     return sum(map(sum, widths))

@@ -120,7 +120,7 @@ class Trail:
         self.wanted.setdefault(edge.result, {})[used] = True
         outer = indexed(self.write.gradient_name(edge.result), used)
         inner = derivative(outer.parts[1], indexed(edge.source.symbol, index), slope)
-        return combine("chain", outer, inner)
+        return combine("chain", outer, combine("direct", inner) if edge.is_partial else inner)
 
 
 def _may_read(edge: Edge, index: Index) -> bool:

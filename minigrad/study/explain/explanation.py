@@ -256,6 +256,8 @@ def _check_request(root: Variable, wrt: Variable | None, mode: Mode, lr: Any, en
         raise ValueError(f"lr updates a weight, but {wrt.name} is computed from other Values")
     if entry is not None and wrt is None:
         raise ValueError("entry picks one entry of wrt, so it needs a wrt")
+    if wrt is not None and not wrt.value.size and (mode != "reverse" or root.value.size > 1):
+        raise ValueError(f"{wrt.name} has no entries to differentiate by")
     if root.value.size == 1 or wrt is None:
         return
     is_a_tensor = f"but {root.name} has shape {root.shape}: take its .sum(), or one of its entries"

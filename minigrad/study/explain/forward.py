@@ -38,7 +38,7 @@ class Forward:
     def beside_reverse(self, wrt: Variable | None, index: Index) -> None:
         """One pass in each mode, and what each needs for the whole gradient."""
         leaves = leaves_of(self.record.variables)
-        variable = wrt or leaves[0]
+        variable = wrt or max(leaves, key=lambda leaf: leaf.value.size > 0)
         self._one_pass(variable, index or (0,) * len(variable.shape), beside_reverse=True)
         inputs = sum(leaf.value.size for leaf in leaves)
         forward, reverse = multiplications(self.record)
@@ -90,7 +90,7 @@ class Forward:
         if not edges:
             return sides(name, self.write.cell(name.value))
         terms = [
-            omitted(e) if isinstance(e, int) else e.pushed(mode.symbol(e.source)) for e in edges
+            omitted(e) if isinstance(e, int) else _pushed(e, mode.symbol(e.source)) for e in edges
         ]
         rule = _sum(terms)
         forms = [rule, self.write.substituted(rule)] if in_numbers else [rule]
@@ -111,6 +111,13 @@ class Forward:
         self.outline.equations.append(equation)
         value = [self.write.cell(name.value)] if np.size(name.value) <= _IN_A_CELL else []
         return sides(name, *equation.forms, *value)
+
+
+def _pushed(edge: Edge, tangent: Formula) -> Formula:
+    """A rule that needs a notation to be readable is no more so forwards, so it goes by name."""
+    if any(step.position < len(step.op.rule_notation) for step in edge.steps):
+        return combine("chain", edge.name, tangent)
+    return edge.pushed(tangent)
 
 
 def _sum(terms: list[Formula]) -> Formula:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -27,6 +28,7 @@ from minigrad.study.maths.formula import (
     word,
 )
 from minigrad.study.maths.tensors import repeated
+from minigrad.study.record.layers import layers_of
 from minigrad.study.record.paths import Link, links_into
 from minigrad.study.record.record import Edge, Record, Variable
 
@@ -143,7 +145,7 @@ class Equations:
     def delta(self, variable: Variable) -> Formula | None:
         """The gradient at a layer's weighted input is called δ, as in the textbooks."""
         if variable not in self._deltas:
-            is_weighted = variable.shape and variable.formula and _is_weighted_sum(variable.formula)
+            is_weighted = variable.shape and variable in self._weighted_inputs
             name = self._delta_name(variable) if is_weighted else None
             self._deltas[variable] = symbol(name, variable.grad) if name else None
         return self._deltas[variable]
@@ -182,6 +184,19 @@ class Equations:
     def cell(self, x: Any) -> Formula:
         """A value for a table, where a grid of 3 × 3 still fits."""
         return matrix(x, self.digits) if text.is_grid(x, 9) else self.number(x)
+
+    @cached_property
+    def _weighted_inputs(self) -> set[Variable]:
+        """The variables that are a layer's weighted sum, perhaps in another shape."""
+        found = set()
+        for net in (layer.net for layer in layers_of(self.record) if layer.products):
+            owner = self.record.owner(net)
+            node: Any = owner.node
+            while node is not net and node.op is not None and node.op.is_view:
+                node = sources_of(node)[0]
+            if node is net:
+                found.add(owner)
+        return found
 
     def _is_summing(self, link: Link, wrt: Variable | None) -> bool:
         """True of the factor of 1 to an unnamed term of a sum, or to any of Python's sum()."""
@@ -258,13 +273,6 @@ def _is_finite(f: Formula) -> bool:
 
 def _is_small(x: Any) -> bool:
     return not np.ndim(x) or text.is_tiny(x)
-
-
-def _is_weighted_sum(f: Formula) -> bool:
-    """True of x·Wᵀ + b, and of a convolution."""
-    if f.kind == "+":
-        return any(map(_is_weighted_sum, f.parts))
-    return f.kind in ("@", "⋆") or (f.op is not None and f.op.is_product)
 
 
 Steps = Equations

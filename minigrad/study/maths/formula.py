@@ -52,12 +52,17 @@ class Formula:
 
     @cached_property
     def text(self) -> str:
-        return TextPrinter().show(self)
+        return TextPrinter().show(self._with_one_pi())
 
     @cached_property
     def latex(self) -> str:
         """For math mode, in LaTeX with amsmath or in MathJax."""
-        return LatexPrinter().show(self)
+        return LatexPrinter().show(self._with_one_pi())
+
+    def _with_one_pi(self) -> Formula:
+        """Beside a variable that is named π, the constant is written as a number."""
+        is_taken = any(f.name == "π" and f.kind == "name" for f in self.walk(into_symbols=True))
+        return self.replaced(PI, literal(PI.value)) if is_taken else self
 
     def __str__(self) -> str:
         return self.text
@@ -85,6 +90,8 @@ class Formula:
         """This formula with ``change`` applied to each of its symbols."""
         if self.is_symbol:
             return change(self)
+        if self.kind == "direct":  # the mark belongs to the name
+            return self.parts[0].rewritten(change)
         return self.with_parts(lambda part: part.rewritten(change))
 
     def replaced(self, old: Formula, new: Formula) -> Formula:
@@ -96,6 +103,9 @@ class Formula:
     def with_parts(self, change: Callable[[Formula], Formula]) -> Formula:
         """This formula with ``change`` applied to each of its direct parts."""
         return replace(self, parts=tuple(map(change, self.parts)))
+
+
+PI = Formula("word", name="π", value=np.pi)
 
 
 def symbol(name: str, value: Any) -> Formula:

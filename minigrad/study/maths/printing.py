@@ -249,7 +249,7 @@ class TextPrinter:
         return shown + between.join(map(str, numbers)).translate(_LOWERED)
 
     def root(self, f: Tree) -> str:
-        return "√" + self.within(f, _ATOM if f.kind in ("name", "number") else _ATOM + 1)
+        return "√" + self.within(f, _ATOM if f.kind in ("name", "number", "word") else _ATOM + 1)
 
 
 class LatexPrinter(TextPrinter):

@@ -24,18 +24,17 @@ from minigrad.ops.arithmetic import divide
 from minigrad.ops.indexing import scatter
 from minigrad.ops.logic import _where, gate
 from minigrad.ops.op import Op, Rule, Tensor
+from minigrad.ops.shapes import _reshape
 from minigrad.study.maths.formula import Formula, call, combine, literal
 from minigrad.study.maths.notation import setting, written, written_rule
 from minigrad.study.maths.simplify import has_factor, simplified
-from minigrad.study.maths.tensors import lined_up, repeated, reshaped, unrepeated
+from minigrad.study.maths.tensors import lined_up, repeated, unrepeated
 
 __all__ = ["Chain", "Tracing", "repeated", "unrepeated"]
 
 #: The ops from a result back to one input, in the order of the backward pass: each node, with the
 #: position of an argument that leads on. It may fork on the way.
 Chain = Sequence[tuple[Any, int]]
-
-MOVES = frozenset(("getitem", "reshape", "transpose", "permute", "flip", "roll"))
 
 
 def _transposed(pulled: Tensor, g: Value, tangent: Tensor) -> Tensor:
@@ -184,7 +183,7 @@ class Tracing:
         if op.is_view and not unrepeated(parts[0]).shape:  # all its entries are the same
             return repeated(unrepeated(parts[0]), x.shape)
         if op is scatter and all(key in (None, ..., slice(None)) for key in _plain_keys(parts)):
-            return simplified(reshaped(parts[0], x.shape))
+            return simplified(written(_reshape, parts, x.shape))
         if not op.elementwise:
             return simplified(written(op, parts, x.shape))
         parts = [lined_up(unrepeated(part), x.shape) for part in parts]  # arithmetic broadcasts

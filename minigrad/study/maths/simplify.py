@@ -6,16 +6,15 @@ Terms keep their order, and nothing cancels: √x/√x is NaN at 0 for the engin
 import math
 from dataclasses import replace
 
-from minigrad.study.maths.formula import Formula, call, combine, literal, symbol
+from minigrad.study.maths.formula import PI, Formula, call, combine, literal
 from minigrad.study.maths.tensors import transposed
 
 _ONE = literal(1)
-_PI = symbol("π", math.pi)
 _FAMILIAR = {
     math.log(2): call("log", literal(2)),
     math.log(10): call("log", literal(10)),
-    math.sqrt(2 * math.pi): call("sqrt", combine("*", literal(2), _PI)),
-    2 / math.sqrt(math.pi): combine("/", literal(2), call("sqrt", _PI)),
+    math.sqrt(2 * math.pi): call("sqrt", combine("*", literal(2), PI)),
+    2 / math.sqrt(math.pi): combine("/", literal(2), call("sqrt", PI)),
 }
 
 

@@ -67,7 +67,10 @@ def _star(left: Formula, right: Formula, stride: Shape, shared: str, shape: Shap
 
 def _grids(f: Formula) -> Formula:
     """Images without the reshape that makes a batch of one."""
-    return f.parts[0] if is_call(f, "reshape") and _same_grids(f.parts[0].shape, f.shape) else f
+    adds_axes = f.kind == "index" and all(part.name == "None" for part in f.parts[1:])
+    if (adds_axes or is_call(f, "reshape")) and _same_grids(f.parts[0].shape, f.shape):
+        return _grids(f.parts[0])
+    return f
 
 
 def _same_grids(a: Shape, b: Shape) -> bool:

@@ -75,6 +75,31 @@ def test_a_direct_edge_is_told_from_the_whole_gradient():
     assert str(mg.explain(y, x)).startswith("∂y/∂x = ∂y/∂x (direct) + ∂y/∂u · ∂u/∂x\n")
 
 
+def test_a_direct_edge_is_marked_wherever_it_is():
+    x = Value([3.0])
+    h = x + 1
+    g = h * x
+    y = (2 * g).sum()
+    assert "∂g[0]/∂x[0] (direct)" in str(mg.explain(y, x[0]))
+    a = Value(3.0)
+    c = (a + 1).named("b") * a
+    assert "∂c/∂a (direct)" in str(mg.explain(2 * c, a))
+
+
+def test_pi_has_one_meaning():
+    x = Value(0.5)
+    assert "√π" in str(mg.explain(mg.erf(x), x))
+    assert "2·π·exp(−x²)/√3.14159" in str(mg.explain(mg.erf(x) * Value(3.0, "π"), x))
+
+
+def test_infinity_times_zero_has_a_note():
+    z = Value(-1.0)
+    h = mg.relu(z)
+    with np.errstate(divide="ignore"):
+        (step,) = mg.explain(-mg.log(h).named("y"), z).steps
+    assert step.forms[-1].text.endswith("· 0") and step.notes
+
+
 def test_a_root_with_one_entry():
     a = Value([2.0])
     assert str(mg.explain(a**2, a)).startswith("∂out/∂a = 2·a = [4]")
@@ -317,6 +342,7 @@ def test_the_latex_compiles(tmp_path):
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-draftmode", "all.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
     assert run.returncode == 0, run.stdout[-1500:].decode(errors="replace")
+    assert b"Overfull" not in run.stdout
 
 
 def test_arithmetic_on_constants_keeps_its_formula():

@@ -32,6 +32,15 @@ def test_a_convolution():
     assert "= 7·1 = 7" in str(mg.explain(L, X[0, 0, 0]))  # no products with the padding
 
 
+def test_a_convolution_of_plain_grids():
+    X, K = normal(3, 3), normal(2, 2)
+    Y = mg.conv2d(X.reshape(1, 1, 3, 3), K[None, None]).reshape(2, 2)
+    L = mg.sin(Y).sum()
+    forms = last_forms(mg.explain(L))
+    assert (forms["∂L/∂K"], forms["∂L/∂X"]) == ("X ⋆ δ_Y", "pad(δ_Y) ⋆ flip(K)")
+    assert "permute" not in str(mg.explain(L, X[0, 1], mode="forward"))
+
+
 def test_max_pooling_routes_to_the_winner():
     X = Value([[[1, 2, 5, 0], [4, 3, 0, 0]]])
     P = mg.max_pool2d(X, 2)
