@@ -67,10 +67,11 @@ def _read(file: str | int, limit: int) -> str:
 
 
 def _formatted(result: Any, kind: str | None) -> str:
-    text = (
-        result.markdown() if kind == "markdown" else result.latex() if kind == "latex" else result
-    )
-    return str(text).rstrip("\n")
+    if kind == "markdown":
+        result = result.markdown()
+    elif kind == "latex":
+        result = result.latex()
+    return str(result).rstrip("\n")
 
 
 def _written(paths: list[Path]) -> Outcome:
@@ -108,7 +109,11 @@ def _worksheet(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
     from minigrad.study.practice import filled_sheet
     from minigrad.study.practice.worksheet import worksheet
 
-    sheet = worksheet(root, wrt or None, lr=options.lr, every_op=options.every_op)
+    sheet = worksheet(
+        root, wrt or None, lr=options.lr, every_op=options.every_op, mode=options.mode
+    )
+    if options.variant is not None:
+        sheet = sheet.variant(options.variant)
     if options.check:
         marks = sheet.check(_read(options.check, filled_sheet.MAX_CHARACTERS))
         return str(marks), 0 if marks.score == 1 else 1

@@ -6,6 +6,7 @@ import argparse
 import re
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 from minigrad import __version__
 from minigrad.cli.functions import function_names
@@ -16,6 +17,8 @@ _COMMANDS = {
     "worksheet": "make an exercise and its answer key, or check the answers",
     "diagnose": "find the op that made a NaN or an infinity",
 }
+_NEGATED_FORMULA = re.compile(r"-(?![oh]$|-[a-z]|-?$)")  # not -o, -h, --option, - or --
+_MODES = ("reverse", "forward", "both")
 _EXAMPLES = """examples:
   minigrad explain "y = sigmoid(w*x + b); E = (y - t)^2/2" w=0.5 b=-0.25 x=1.5 t=1 --wrt w
   minigrad draw neuron.txt w=2 -o graph.svg
@@ -35,7 +38,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             commands.add_parser(command, help=summary)
         overview.parse_args(arguments[:1] or ["--help"])
     # A space in front keeps a formula such as -x^2 from being taken for an option.
-    rest = [" " + a if re.match(r"-(?![oh]$|-[a-z]|-?$)", a) else a for a in arguments[1:]]
+    rest = [f" {word}" if _NEGATED_FORMULA.match(word) else word for word in arguments[1:]]
     options = _command_parser(arguments[0]).parse_intermixed_args(rest)
     options.command = arguments[0]
     return options
@@ -57,33 +60,55 @@ def _command_parser(command: str) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("formula", metavar="FORMULA", help="statements in quotes, a file of them, or - for stdin")
     add("values", metavar="NAME=VALUE", nargs="*", default=[], help="such as w=0.5 or x=[1,2]")
-    add("--of", metavar="NAME", help="what to differentiate (default: the last result)")
-    names = {"type": _names, "action": "extend", "default": [], "metavar": "NAMES"}
-    add("--constant", **names, help="variables that take no gradient, such as x,t")  # type: ignore[arg-type]
-    if command == "diagnose":
-        return parser
-    add("--wrt", **names, help="variables to differentiate by (default: all)")  # type: ignore[arg-type]
-    add("--every-op", action="store_true", help="show each intermediate result")
-    if command == "draw":
-        kinds = ".svg, .png, .pdf, .dot or .html (default: DOT on stdout)"
-        add("-o", "--output", metavar="FILE", help=kinds)
-        add("--frames", action="store_true", help="number the file, with one picture for each step")
-        add("--title", help="the picture's heading")
-        add("--view", choices=("graph", "layers"), help="default: whichever reads better")
-        add("--max-nodes", type=int, metavar="N", help="fold the graph down to N boxes")
-        return parser
+    add("--of", metavar="NAME", help="what to differentiate, if there are several results")
+    _add_names(parser, "--constant", "variables that take no gradient, such as x,t")
+    if command != "diagnose":
+        _add_names(parser, "--wrt", "variables to differentiate by (default: all)")
+        add("--every-op", action="store_true", help="show each intermediate result")
+        {"explain": _add_explain, "draw": _add_draw, "worksheet": _add_worksheet}[command](parser)
+    return parser
+
+
+def _add_explain(parser: argparse.ArgumentParser) -> None:
+    _add_text_output(parser)
+    add = parser.add_argument
+    add("--lr", type=float, help="end with a step of gradient descent at this rate")
+    add("--digits", type=int, default=4, metavar="N", help="significant digits (default: 4)")
+    add("--all", action="store_true", help="leave nothing out of a long explanation")
+
+
+def _add_draw(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    kinds = ".svg, .png, .pdf, .dot or .html (default: DOT on stdout)"
+    add("-o", "--output", metavar="FILE", help=kinds)
+    add("--frames", action="store_true", help="number the file, with one picture for each step")
+    add("--title", help="the picture's heading")
+    add("--view", choices=("graph", "layers"), help="default: whichever reads better")
+    add("--max-nodes", type=int, metavar="N", help="fold the graph down to N boxes")
+
+
+def _add_worksheet(parser: argparse.ArgumentParser) -> None:
+    result = _add_text_output(parser)
+    result.add_argument("--check", metavar="FILE", help="mark a filled-in Markdown sheet")
+    add = parser.add_argument
+    add("--key", action="store_true", help="print the answer key, not the blank sheet")
+    add("--lr", type=float, default=0.1, help="the learning rate (default: 0.1)")
+    add("--mode", choices=_MODES, default="reverse", help="ask for gradients, tangents or both")
+    add("--variant", metavar="SEED", help="use other round numbers, chosen by a number or a name")
+
+
+def _add_text_output(parser: argparse.ArgumentParser) -> Any:
+    """The group of options that say where the result goes, of which one may be given."""
     result = parser.add_mutually_exclusive_group()
     result.add_argument("-o", "--output", metavar="FILE", help=".txt, .md or .tex")
     result.add_argument("--format", choices=("text", "markdown", "latex"), help="for stdout")
-    if command == "explain":
-        add("--lr", type=float, help="end with a step of gradient descent at this rate")
-        add("--digits", type=int, default=4, metavar="N", help="significant digits (default: 4)")
-        add("--all", action="store_true", help="leave nothing out of a long explanation")
-    else:
-        result.add_argument("--check", metavar="FILE", help="mark a filled-in Markdown sheet")
-        add("--key", action="store_true", help="print the answer key, not the blank sheet")
-        add("--lr", type=float, default=0.1, help="the learning rate (default: 0.1)")
-    return parser
+    return result
+
+
+def _add_names(parser: argparse.ArgumentParser, flag: str, summary: str) -> None:
+    parser.add_argument(
+        flag, type=_names, action="extend", default=[], metavar="NAMES", help=summary
+    )
 
 
 def _names(typed: str) -> list[str]:

@@ -93,6 +93,14 @@ def test_a_worksheet_is_filled_in_and_checked(run):
     assert "−0.4" in run(*command, "--key")
 
 
+def test_a_variant_in_forward_mode(run):
+    command = "worksheet", "y = pi*w^2*x", "w=0.5", "x=3", "--wrt", "w", "--mode", "forward"
+    run(*command, "--variant", "ada", "-o", "ada.md")
+    assert "π = 3.14159" in run(*command, "--variant", "ada")
+    assert run(*command, "--variant", "ada", "--check", "ada-key.md") == "3 of 3 right.\n"
+    assert "other numbers" in run(*command, "--check", "ada-key.md", status=2)
+
+
 def test_one_entry_of_a_matrix(run):
     formula = "y = W@x; L = sum(y^2)", "W=[[1,2],[3,4]]", "x=[1,2]", "--wrt"
     shown = run("explain", *formula, "W[0, 1],x[0]")

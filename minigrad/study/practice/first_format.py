@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from typing import Any
 
 from minigrad.engine.graph import numbers_of, sources_of, walk
 from minigrad.engine.value import Value
@@ -56,7 +57,7 @@ def _results_with_questions(root: Value, kept: set[Value], every_op: bool) -> li
     shown = set(kept)
     bulks: dict[Value | None, int] = {}
     for node in results:
-        op = node.op
+        op: Any = node.op
         bulk = _bulk(op, numbers_of(node).ndim > 0)
         folded = sorted((s for s in sources_of(node) if s in bulks), key=bulks.__getitem__)
         total = sum(bulks[source] for source in folded)

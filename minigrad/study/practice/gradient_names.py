@@ -49,7 +49,7 @@ def find_claims(root: Value, given: Mapping[Any, Any]) -> tuple[list[Claim], dic
     subjects = {k: _subject(k, known, named.get(root, "")) for k in entries if isinstance(k, str)}
     if not any(subjects.values()) and all(k in known for k in given if isinstance(k, str)):
         subjects = {k: k for k in subjects}  # a dict of gradients by the Values' own names
-    claims = []
+    claims: list[Claim] = []
     for key, numbers in entries.items():
         if isinstance(key, Value):
             of = named.get(key, f"Value {len(claims) + 1}")

@@ -139,7 +139,7 @@ def _by_question(questions: list[Question], answers: Any) -> dict[Question, Any]
 
 def _by_name(questions: list[Question]) -> dict[str, Question]:
     """Each question under every name that it goes by. The later ones are the surer."""
-    names = {}
+    names: dict[str, Question] = {}
     targets = Counter(question.target for question in questions)
     for q in questions:
         if q.sweep is not None:  # ż, which is hard to type

@@ -104,7 +104,7 @@ def _flaws(record: Record, wanted: list[Variable], numbers: dict[Variable, Any])
     for variable in record.variables:
         copy = copies[variable.node]
         for old, new in (variable.value, copy.data), (variable.grad, grads.get(copy)):
-            if old is not None:
+            if old is not None and new is not None:
                 flaws += _UNUSABLE * np.sum(np.isfinite(old) & ~np.isfinite(new))
     for variable in wanted:
         least = min(_LEAST_GRADIENT, np.max(np.abs(variable.grad)) / 10 or _LEAST_GRADIENT)
