@@ -6,7 +6,7 @@ import re
 from argparse import Namespace
 from os.path import exists, samefile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from minigrad.cli.formulas import TypedFormula
 from minigrad.cli.tokens import MAX_CHARACTERS, Source
@@ -16,6 +16,13 @@ from minigrad.engine.value import Value
 Outcome = tuple[str, int]
 
 _STDIN = 0  # its file descriptor
+
+
+class Target(NamedTuple):
+    """What to differentiate by: everything, a variable, or one entry of it."""
+
+    variable: Value | None = None
+    entry: tuple[int, ...] | None = None
 
 
 def run(options: Namespace) -> Outcome:
@@ -28,21 +35,26 @@ def run(options: Namespace) -> Outcome:
     output = getattr(options, "output", None)
     if output and exists(output) and exists(options.formula) and samefile(output, options.formula):
         raise ValueError(f"{output} holds the formula: choose another file for the output")
-    root = formula.result(options.of)
-    find = _variable_or_entry if options.command == "explain" else TypedFormula.by
-    wrt = [find(formula, name, root) for name in getattr(options, "wrt", ())]
+    # The derivative of a tensor is a Jacobian, which only `explain` writes out.
+    takes_tensor = options.command == "diagnose" or (options.command == "explain" and options.wrt)
+    root = formula.result(options.of, bool(takes_tensor))
+    wrt = [_variable_or_entry(formula, name, root) for name in getattr(options, "wrt", ())]
     commands = {"explain": _explain, "draw": _draw, "worksheet": _worksheet, "diagnose": _diagnose}
     return commands[options.command](root, wrt, options)
 
 
-def _variable_or_entry(formula: TypedFormula, name: str, root: Value) -> Value:
-    if not (entry := re.fullmatch(r"(.+)\[( *\d+ *(?:, *\d+ *)*)]", name)):
-        return formula.by(name, root)
-    tensor = formula.by(entry[1], root)
-    try:
-        return tensor[tuple(map(int, entry[2].split(",")))]
-    except IndexError:
-        raise ValueError(f"{entry[1]} has shape {tensor.shape}, so there is no {name}") from None
+def _variable_or_entry(formula: TypedFormula, name: str, root: Value) -> Target:
+    if not (found := re.fullmatch(r"(.+)\[( *\d+ *(?:, *\d+ *)*)]", name)):
+        return Target(formula.by(name, root))
+    tensor, entry = formula.by(found[1], root), tuple(map(int, found[2].split(",")))
+    if len(entry) != tensor.ndim or any(i >= n for i, n in zip(entry, tensor.shape, strict=True)):
+        raise ValueError(f"{found[1]} has shape {tensor.shape}, so there is no {name}")
+    return Target(tensor, entry)
+
+
+def _chosen(options: Namespace, *names: str) -> dict[str, Any]:
+    """Options that have the names of a function's keywords."""
+    return {name: getattr(options, name) for name in names}
 
 
 def _source(argument: str) -> Source:
@@ -79,25 +91,30 @@ def _written(paths: list[Path]) -> Outcome:
     return f"wrote {', '.join(map(str, listed))}", 0
 
 
-def _explain(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
+def _explain(root: Value, wrt: list[Target], options: Namespace) -> Outcome:
     from minigrad.study.explain.explanation import explain
 
-    settings = {"lr": options.lr, "every_op": options.every_op, "digits": options.digits}
+    settings = _chosen(options, "lr", "every_op", "digits", "mode", "simplify", "shapes")
     settings |= {"limit": None} if options.all else {}
+    targets = [_one(wrt, "a file")] if options.output or not wrt else wrt
+    found = [explain(root, variable, entry=entry, **settings) for variable, entry in targets]
     if options.output:
-        return _written([explain(root, _one(wrt, "a file"), **settings).save(options.output)])
-    targets: list[Value | None] = [*wrt] or [None]
-    parts = [_formatted(explain(root, target, **settings), options.format) for target in targets]
+        return _written([found[0].save(options.output)])
+    parts = [_formatted(explanation, options.format) for explanation in found]
     return "\n\n".join(parts).replace("(limit=None shows all)", "(--all shows them)"), 0
 
 
-def _draw(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
+def _draw(root: Value, wrt: list[Target], options: Namespace) -> Outcome:
     from minigrad.study.draw import draw
 
     if options.frames and not options.output:
         raise ValueError("--frames needs a file name to number, as in -o slides/step.png")
-    settings = {name: getattr(options, name) for name in ("view", "title", "every_op", "max_nodes")}
-    picture = draw(root, _one(wrt, "a picture"), **settings)
+    if options.mode == "forward" and not wrt:
+        raise ValueError("--mode forward needs --wrt, the input to follow")
+    variable, entry = _one(wrt, "a picture")
+    content = _chosen(options, "view", "mode", "every_op", "max_nodes")
+    style = _chosen(options, "title", "theme", "digits", "legend")
+    picture = draw(root, variable, entry=entry, **content, **style)
     if not options.output:
         return picture.source.rstrip("\n"), 0
     if options.frames:
@@ -105,13 +122,12 @@ def _draw(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
     return _written([picture.save(options.output)])
 
 
-def _worksheet(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
+def _worksheet(root: Value, wrt: list[Target], options: Namespace) -> Outcome:
     from minigrad.study.practice import filled_sheet
     from minigrad.study.practice.worksheet import worksheet
 
-    sheet = worksheet(
-        root, wrt or None, lr=options.lr, every_op=options.every_op, mode=options.mode
-    )
+    weights: Any = [target.variable for target in wrt] or None
+    sheet = worksheet(root, weights, **_chosen(options, "lr", "every_op", "mode", "view"))
     if options.variant is not None:
         sheet = sheet.variant(options.variant)
     if options.check:
@@ -125,14 +141,14 @@ def _worksheet(root: Value, wrt: list[Value], options: Namespace) -> Outcome:
     return _formatted(sheet.key if options.key else sheet, options.format), 0
 
 
-def _diagnose(root: Value, _: list[Value], options: Namespace) -> Outcome:
+def _diagnose(root: Value, _: list[Target], options: Namespace) -> Outcome:
     from minigrad.study.diagnose.diagnosis import diagnose
 
     diagnosis = diagnose(root)
     return diagnosis.report(lines=False), 0 if diagnosis.ok else 1
 
 
-def _one(wrt: list[Value], what: str) -> Value | None:
+def _one(wrt: list[Target], what: str) -> Target:
     if len(wrt) > 1:
         raise ValueError(f"{what} follows one variable: give --wrt one name, or leave it out")
-    return wrt[0] if wrt else None
+    return wrt[0] if wrt else Target()

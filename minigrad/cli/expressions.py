@@ -90,9 +90,9 @@ def _call(callee: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
     shapes = list(map(_shape, arguments))
     if len(shapes) > 2 and math.prod(map(max, _axes_from_last(shapes))) > MAX_ENTRIES:
         raise ValueError(f"it would go past the limit of {MAX_ENTRIES:,} entries")
-    axis = inspect.signature(callee).parameters.get("axis")
     is_column = len(shapes) == 1 and shapes[0][1:] == (1,)
-    if is_column and axis is not None and axis.default == -1:
+    axis = inspect.signature(callee).parameters.get("axis") if is_column else None
+    if axis is not None and axis.default == -1:
         return callee(*arguments, axis=0)  # the softmax of a column is taken down the column
     result = callee(*arguments)
     if isinstance(result, tuple | list):

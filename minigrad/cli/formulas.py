@@ -7,13 +7,15 @@ import heapq
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
+import numpy as np
+
 from minigrad import ops
 from minigrad.cli.expressions import CONSTANTS, evaluate
 from minigrad.cli.functions import function
 from minigrad.cli.statements import Statement, statements
 from minigrad.cli.syntax import Expression
 from minigrad.cli.tokens import FormulaError, Source, Token, key
-from minigrad.engine.graph import run_pass, seed_for
+from minigrad.engine.graph import run_pass
 from minigrad.engine.interpreters import setting
 from minigrad.engine.kinds import keep_constants
 from minigrad.engine.value import Value
@@ -64,12 +66,13 @@ class TypedFormula:
         kept = set(map(self._known, names))
         return sorted(inputs - kept) if kept <= inputs else []
 
-    def result(self, name: str | None = None) -> Value:
-        """The scalar to differentiate: the formula's result, or the variable of this name."""
+    def result(self, name: str | None = None, may_be_tensor: bool = False) -> Value:
+        """What to differentiate: the formula's result, or the variable of this name."""
         name = self._only_result() if name is None else self._known(name)
         root, body = self._variables[name], self._defined[name].body
-        if root.size != 1:
+        if root.size != 1 and not may_be_tensor:
             problem = f"must be one number, but has shape {root.shape}: take its sum() or mean()"
+            problem += ", or get its Jacobian from explain --wrt"
         elif root.op is None or not root.requires_grad:
             problem = "is not computed from any variable that has a gradient"
         else:
@@ -78,7 +81,8 @@ class TypedFormula:
 
     def _only_result(self) -> str:
         ends = {name: self._variables[name] for name in self._ends}
-        fitting = [name for name, end in ends.items() if end.size == 1 and end.requires_grad]
+        moving = [name for name, end in ends.items() if end.requires_grad]
+        fitting = [name for name in moving if ends[name].size == 1] or moving
         if len(fitting) > 1:
             first, last = self._labels[fitting[0]], self._labels[fitting[-1]]
             problem = f"both {first} and {last} could be the result: choose, as in --of {first}"
@@ -90,7 +94,7 @@ class TypedFormula:
         variable = self[name]
         if not variable.requires_grad:
             raise ValueError(f"{name} is a constant, so it has no gradient")
-        if variable not in run_pass(root, seed_for(root)):
+        if variable not in run_pass(root, np.ones_like(root.data)):
             raise ValueError(f"no gradient reaches {name}: {root.label} does not depend on it")
         return variable
 
@@ -102,7 +106,7 @@ class TypedFormula:
     def _hint(self, name: str) -> str:
         """A guess at what an unknown name was meant to be."""
         if name.endswith("]"):
-            return "; only explain --wrt follows one entry, as in W[0,1]"
+            return "; only explain and draw follow one entry, as in W[0,1]"
         if 1 < len(name) < 5 and all(key(letter) in self._defined for letter in name):
             return f"; for a product, write {'*'.join(name)}"
         known = {self._labels[other][:30].lower(): self._labels[other] for other in self._defined}

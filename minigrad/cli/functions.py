@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
 import re
@@ -56,6 +57,7 @@ def function_names() -> list[str]:
     return sorted(filter(function, {*ops.__all__, *ops.linalg.__all__, *_OTHER_NAMES}))
 
 
+@functools.cache
 def _argument_counts(callee: Any) -> set[int]:
     """With the arguments that it needs, and with all that are numbers. An axis is not one."""
     parameters = inspect.signature(callee).parameters

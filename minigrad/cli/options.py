@@ -74,6 +74,9 @@ def _add_explain(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--lr", type=float, help="end with a step of gradient descent at this rate")
     add("--digits", type=int, default=4, metavar="N", help="significant digits (default: 4)")
+    add("--mode", choices=_MODES, default="reverse", help="forward shows tangents; both compares")
+    add("--no-simplify", dest="simplify", action="store_false", help="leave out the closed form")
+    add("--no-shapes", dest="shapes", action="store_false", help="leave out the lines of shapes")
     add("--all", action="store_true", help="leave nothing out of a long explanation")
 
 
@@ -83,7 +86,11 @@ def _add_draw(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help=kinds)
     add("--frames", action="store_true", help="number the file, with one picture for each step")
     add("--title", help="the picture's heading")
-    add("--view", choices=("graph", "layers"), help="default: whichever reads better")
+    add("--view", choices=("graph", "circuit", "layers", "units"), help="default: what reads best")
+    add("--mode", choices=_MODES[:2], default="reverse", help="forward draws the tangents of --wrt")
+    add("--theme", choices=("light", "dark", "print"), default="light", help="the colours")
+    add("--digits", type=int, metavar="N", help="significant digits")
+    add("--no-legend", dest="legend", action="store_false", help="leave out the key to the colours")
     add("--max-nodes", type=int, metavar="N", help="fold the graph down to N boxes")
 
 
@@ -94,6 +101,9 @@ def _add_worksheet(parser: argparse.ArgumentParser) -> None:
     add("--key", action="store_true", help="print the answer key, not the blank sheet")
     add("--lr", type=float, default=0.1, help="the learning rate (default: 0.1)")
     add("--mode", choices=_MODES, default="reverse", help="ask for gradients, tangents or both")
+    add(
+        "--view", choices=("graph", "circuit"), help="circuit has a gate and a question for each op"
+    )
     add("--variant", metavar="SEED", help="use other round numbers, chosen by a number or a name")
 
 

@@ -106,7 +106,34 @@ def test_one_entry_of_a_matrix(run):
     shown = run("explain", *formula, "W[0, 1],x[0]")
     assert "= 10·2 = 20" in shown and "∂L/∂x[0] = " in shown
     assert "there is no W[2,0]" in run("explain", *formula, "W[2,0]", status=2)
-    assert "only explain" in run("draw", *formula, "W[0,1]", status=2)
+    assert "∂L/∂W[0, 1]" in run("draw", *formula, "W[0,1]")
+    assert "only explain and draw" in run("worksheet", *formula, "W[0,1]", status=2)
+
+
+def test_the_options_of_explain(run):
+    entropy = "y = σ(z); L = -(t ln y + (1 - t) ln(1 - y))", "z=0.5", "t=1", "--wrt", "z"
+    assert "y − t" in run("explain", *entropy)
+    assert "y − t" not in run("explain", *entropy, "--no-simplify")
+    assert "ẏ" in run("explain", *entropy, "--mode", "forward")
+    layer = "L = sum(tanh(W@x))", "W=[[1,2],[3,4]]", "x=[1,0]", "--wrt", "W"
+    assert "shapes" in run("explain", *layer)
+    assert "shapes" not in run("explain", *layer, "--no-shapes")
+
+
+def test_a_tensor_result_has_a_jacobian(run):
+    formula = "p = softmax(z)", "z=[0,0]"
+    assert "−0.25" in run("explain", *formula, "--wrt", "z")
+    assert "Jacobian" in run("draw", *formula, status=2)
+
+
+def test_the_options_of_draw_are_those_of_python(run):
+    x = mg.Value(0.7)
+    y = mg.exp(x * x)
+    options = "--view", "circuit", "--mode", "forward", "--theme", "dark", "--digits", "2"
+    drawn = run("draw", "y = exp(x*x)", "x=0.7", "--wrt", "x", *options, "--no-legend")
+    picture = mg.draw(y, x, view="circuit", mode="forward", theme="dark", digits=2, legend=False)
+    assert drawn == picture.source != mg.draw(y, x).source
+    assert "needs --wrt" in run("draw", "2x", "x=1", *options, status=2)
 
 
 def test_a_file_is_written_without_a_standard_output(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ _LONGEST = 10_000  # characters in one answer
 _SPELLINGS = [
     (r"\.{2,}|…|\\[lc]?dots|[\u200b-\u200f\ufeff✓✔]", ""),
     (r"[−–—‐‑‒]", "-"),
-    (r"<br ?/?>|\\\\|\n", ";"),
+    (r"<br ?/?>|\\\\|\\cr\b|\n", ";"),
     (r"&nbsp;|&amp;|&|\\[,;! ]", " "),
     (r"\\left|\\right|[$`]|\*\*(?![-\d(])", ""),
     (r"\\begin\{[bp]?matrix}", "["),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from minigrad.engine.graph import run_pass
 from minigrad.engine.value import Value
 from minigrad.study.maths import text
 from minigrad.study.maths.formula import Formula, combine, literal, symbol, word
+from minigrad.study.maths.glossary import definitions
 from minigrad.study.practice.gradient_names import Claim, find_claims
 from minigrad.study.practice.marks import Marks, Verdict, is_carried_on
 from minigrad.study.practice.questions import Question
@@ -73,13 +75,14 @@ def check_backward(root: Value, gradients: Mapping[Any, Any]) -> Marks[str]:
 
 
 def _verdicts(record: Record, claims: list[Claim]) -> dict[str, Verdict]:
-    right = {c.name for c in claims if _agrees(record, c, record.grads[c.node]).all()}
+    agrees = {claim.name: _comparison(record, claim) for claim in claims}
+    right = {c.name for c in claims if agrees[c.name](record.grads[c.node]).all()}
     expected = record.grads if len(right) == len(claims) else _from_claims(record, claims)
     verdicts: dict[str, Verdict] = {}
     for claim in claims:
         if claim.name in right:
             verdicts[claim.name] = "right"
-        elif "wrong" in verdicts.values() and _agrees(record, claim, expected[claim.node]).all():
+        elif "wrong" in verdicts.values() and agrees[claim.name](expected[claim.node]).all():
             verdicts[claim.name] = "follows"
         else:
             verdicts[claim.name] = "wrong"
@@ -96,20 +99,23 @@ def _from_claims(record: Record, claims: list[Claim]) -> dict[Any, Any]:
     return run_pass(record.root.node, record.root.grad, plug_in=believing)
 
 
-def _agrees(record: Record, claim: Claim, exact: Any) -> Any:
-    """For each entry, whether the two differ by no more than rounding explains."""
-    if np.shape(claim.numbers) != np.shape(exact):
-        return np.False_
+def _comparison(record: Record, claim: Claim) -> Callable[[Any], Any]:
+    """A test of whether each entry of a claim is the same as another's, up to rounding."""
     variable: Any = record.variable(claim.node)
     is_single = np.float32 in (claim.numbers.dtype, variable.grad.dtype)
     relative, eps = (1e-3, 1e-7) if is_single else (1e-6, 1e-15)
     # Where terms cancel, what is left of them depends on their own size and number.
-    terms = [edge.upstream for edge in variable.incoming]
-    noise = (
-        16 * eps * max((text.norm(np.nan_to_num(g, posinf=0, neginf=0)) for g in terms), default=0)
-    )
-    largest = np.max(np.abs(exact), where=np.isfinite(exact), initial=0)
-    return np.isclose(claim.numbers, exact, relative, relative * largest / 100 + noise, True)
+    sizes = [text.norm(edge.upstream) for edge in variable.incoming]
+    noise = 16 * eps * math.hypot(*filter(math.isfinite, sizes))
+
+    def agrees(exact: Any) -> Any:
+        if np.shape(claim.numbers) != np.shape(exact):
+            return np.False_
+        largest = np.max(np.abs(exact), where=np.isfinite(exact), initial=0)
+        absolute = relative * largest / 100 + noise
+        return np.isclose(claim.numbers, exact, relative, absolute, equal_nan=True)
+
+    return agrees
 
 
 def _question(record: Record, claim: Claim, claims: list[Claim]) -> Question:
@@ -117,7 +123,9 @@ def _question(record: Record, claim: Claim, claims: list[Claim]) -> Question:
     variable: Any = record.variable(claim.node)
     names = {other.node: other.name for other in claims}
     terms: list[Formula] = []
-    for edge in variable.incoming[:_MOST_TERMS]:
+    edges = variable.incoming
+    shown = edges if len(edges) <= _MOST_TERMS else edges[:2]
+    for edge in shown:
         result = edge.result
         if result is record.root and edge.local is not None:
             terms.append(edge.local)
@@ -125,8 +133,8 @@ def _question(record: Record, claim: Claim, claims: list[Claim]) -> Question:
             terms.append(edge.applied_to(symbol(names[result.node], result.grad)))
         else:
             terms.append(edge.applied_to(record.gradient_name(result)))
-    if len(variable.incoming) > _MOST_TERMS:
-        terms.append(word(f"… {len(variable.incoming) - _MOST_TERMS:,} more"))
+    if shown is not edges:
+        terms.append(word(f"… {len(edges) - len(shown):,} more"))
     rule = combine("+", *terms) if terms else literal(1)
     number = claims.index(claim) + 1
     target = record.gradient_name(variable)
@@ -134,9 +142,10 @@ def _question(record: Record, claim: Claim, claims: list[Claim]) -> Question:
 
 
 def _report(question: Question, claim: Claim) -> list[str]:
-    record, given, exact = question.record, claim.numbers, question.answer
+    given, exact = claim.numbers, question.answer
+    agrees = _comparison(question.record, claim)
     if np.shape(given) == np.shape(exact):
-        entry = np.unravel_index(np.argmin(_agrees(record, claim, exact)), np.shape(exact))
+        entry = np.unravel_index(np.argmin(agrees(exact)), np.shape(exact))
         digits = text.digits_to_tell(given[entry], exact[entry], 4)
         found, right = (text.number(x[entry], digits) for x in (given, exact))
         where = f"at {list(map(int, entry))} " if entry else ""
@@ -144,7 +153,7 @@ def _report(question: Question, claim: Claim) -> list[str]:
     else:
         fault = f"it has shape {text.shape_text(np.shape(given))}"
     lines = [question.lesson, *_definitions(question)]
-    lines.append(hint_for(question, given, lambda numbers: _agrees(record, claim, numbers).all()))
+    lines.append(hint_for(question, given, lambda numbers: agrees(numbers).all()))
     return [f"The first wrong gradient is {claim.name}: {fault}.", *(f"  {x}" for x in lines if x)]
 
 
@@ -152,7 +161,9 @@ def _definitions(question: Question) -> list[str]:
     """What the names in a rule stand for that the learner did not give."""
     used = {f.name for f in question.rule.walk(into_symbols=True) if f.kind == "name"}
     made_up: list[Variable] = [v for v in question.record.variables if v.generated]
-    return [f"  where {v.name} = {v.formula}" for v in made_up if v.name in used and not v.is_leaf]
+    defined = [v for v in made_up if v.name in used and not v.is_leaf]
+    signs = definitions([question.rule])
+    return [f"  where {v.name} = {v.formula}" for v in defined] + [f"  {x}" for x in signs]
 
 
 def _unclaimed(record: Record, claims: list[Claim]) -> list[str]:

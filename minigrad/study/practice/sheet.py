@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import html
 import itertools
 import re
@@ -22,10 +21,12 @@ from minigrad.study.explain.layout import Block, Table
 from minigrad.study.explain.steps import notes_on
 from minigrad.study.maths import digits, text
 from minigrad.study.maths.formula import Formula, literal
+from minigrad.study.maths.glossary import definitions
 from minigrad.study.maths.terminal import for_terminal
 from minigrad.study.practice.answers import BLANK
 from minigrad.study.practice.exercise import Exercise
 from minigrad.study.practice.questions import Question
+from minigrad.study.record.record import Record
 
 _DIGITS = 4
 _ACROSS = 6
@@ -48,7 +49,16 @@ class Sheet:
 
     @cached_property
     def picture(self) -> Picture:
-        return Picture(self._exercise.record, title=self._title, blanks=self._blanks)
+        record, options = self._exercise.record, self._exercise.options
+        looks: dict[str, Any] = {"view": options.view, "title": self._title, "blanks": self._blanks}
+        if options.mode != "forward":
+            return Picture(record, **looks)
+        sweep = next(question.sweep for question in self.questions if question.sweep)
+        if record.wrt is None:  # a picture follows one input, so it shows the first sweep
+            names = {variable.node: variable.name for variable in record.variables}
+            wrt = sweep.forward.wrt.node
+            record = Record(record.root.node, wrt, every_op=options.every_op, named=names)
+        return Picture(record, mode="forward", entry=sweep.entry or None, **looks)
 
     def __str__(self) -> str:
         return for_terminal(self._text())
@@ -74,10 +84,20 @@ class Sheet:
         return layout.as_markdown([self._title, *self._blocks], _DIGITS)
 
     def _repr_html_(self) -> str:
+        return self.picture.html() + self._tables_in_html()
+
+    def _ipython_display_(self) -> None:
+        """Two outputs, since a notebook that is not trusted strips a picture out of HTML."""
+        from IPython import display
+
+        show: Any = display.display
+        show(self.picture)
+        tables = {"text/html": self._tables_in_html(), "text/markdown": self._repr_markdown_()}
+        show({"text/plain": repr(self), **tables}, raw=True)
+
+    def _tables_in_html(self) -> str:
         """Formulas are plain text, since nbconvert's MathJax breaks those in tables to pieces."""
-        image = base64.b64encode(self.picture._repr_svg_().encode()).decode()
-        parts = [f'<img src="data:image/svg+xml;base64,{image}">']
-        parts += [_HOW_TO_ANSWER] if self._blanks else []
+        parts = [_HOW_TO_ANSWER] if self._blanks else []
         parts += map(_as_html, self._blocks)
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -109,7 +129,9 @@ class Sheet:
             rows = [row for question in asked for row in self._rows(question)]
             blocks += [heading, Table(("no.", "find", "rule", "answer"), rows)]
         conventions = [edge for edge in exercise.record.edges if edge.notes or not self._blanks]
-        return [*blocks, *notes_on(conventions)]
+        rules = [q.rule for q in self.questions if q.is_stated or not self._blanks]
+        notes = [*definitions(rules), *notes_on(conventions), exercise.record.changed_note]
+        return [*blocks, *filter(None, notes)]
 
     def _rows(self, question: Question) -> list[list[_Cell]]:
         find: _Cell = question.name if question.edge and question.remark else question.target

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from minigrad.engine.value import Value
 from minigrad.study.maths import text
@@ -29,12 +29,14 @@ def worksheet(
     lr: float | None = 0.1,
     every_op: bool = False,
     mode: Mode = "reverse",
+    view: Literal["graph", "circuit"] | None = None,
 ) -> Worksheet:
     """An exercise: the forward pass, the backward pass and one update, with blanks to fill in.
 
     It asks for the gradients of ``wrt``, one Value or several, or else of every leaf that has one.
     ``lr=None`` leaves out the update. ``every_op`` asks for each intermediate result as well.
     ``mode="forward"`` asks for tangents in place of the backward pass, and ``"both"`` for both.
+    ``view="circuit"`` draws a gate for each op, and so asks for every op.
 
     >>> w, x = Value(0.5), mg.constant(3.0)
     >>> y = w * x
@@ -45,6 +47,9 @@ def worksheet(
       The chain rule: ∂E/∂w = ∂E/∂y · ∂y/∂w
     ...
     """
+    if view not in (None, "graph", "circuit"):
+        raise ValueError(f'the view of a worksheet is "graph" or "circuit", not {view!r}')
+    every_op = every_op or view == "circuit"
     chosen: list[Any] = [wrt]
     if isinstance(wrt, Iterable) and not isinstance(wrt, Value):
         chosen = list(wrt)
@@ -54,7 +59,7 @@ def worksheet(
         chosen = [node for node, variable in reached.items() if variable.is_leaf]
     if not chosen or not all(isinstance(node, Value) and node in reached for node in chosen):
         raise ValueError("wrt must be one or more named Values that the root is computed from")
-    options = Options(lr, every_op, mode, None)
+    options = Options(lr, every_op, mode, view)
     return Worksheet(Exercise(record, list(dict.fromkeys(chosen)), options))
 
 

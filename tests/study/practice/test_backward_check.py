@@ -124,3 +124,10 @@ def test_a_variable_of_the_forward_pass_is_no_gradient():
     loss = dx**2
     ddx = 2.0
     assert mg.check_backward(loss, locals()).verdicts == {"ddx": "right"}
+
+
+def test_a_weight_with_many_uses():
+    w, xs = Value(0.5), np.linspace(0, 1, 500)
+    loss = sum((w * x - 1) ** 2 for x in xs) / 500
+    report = str(mg.check_backward(loss, {"dw": np.sum(2 * (0.5 * xs - 1) * xs)}))
+    assert "1/500 missing" in report and "498 more" in report

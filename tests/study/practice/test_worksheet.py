@@ -151,7 +151,17 @@ def test_each_equation_of_the_key_holds():
     assert [line for line in worked if not printed.holds(line)] == []
 
 
-@pytest.mark.parametrize("w", [0.5, 123.456, np.arange(1.0, 10).reshape(1, 1, 3, 3) / 7])
+@pytest.mark.parametrize(
+    "w",
+    [
+        0.5,
+        123.456,
+        1e-7,
+        np.eye(2) + 1,
+        np.ones((2, 2, 2)),
+        np.arange(1.0, 10).reshape(1, 1, 3, 3) / 7,
+    ],
+)
 def test_the_key_passes_its_own_marking(w):
     w = Value(w)
     y = mg.tanh(w / 100)
@@ -180,3 +190,22 @@ def test_a_convolution_is_given_row_by_row():
     marks = sheet.check({"z": "[5 7 9; 13 15 17; 21 23 25]", "dout/dkernel": [[45, 54], [81, 90]]})
     assert str(marks).startswith("2 of")
     assert "at [0, 0, 1, 2] you wrote 18" in str(sheet.check({"z": "5 7 9 13 15 18 21 23 25"}))
+
+
+def test_a_notebook_shows_the_picture_and_the_tables_apart(monkeypatch):
+    display, shown = pytest.importorskip("IPython.display"), []
+    monkeypatch.setattr(display, "display", lambda output, raw=False: shown.append(output))
+    sheet = neuron()
+    sheet._ipython_display_()
+    assert shown[0] is sheet.picture and shown[1]["text/html"].count("<table") == 4
+
+
+def test_the_circuit_view_asks_for_every_gate():
+    x, y, z = Value(-2.0), Value(5.0), Value(-4.0)
+    f = (x + y) * z
+    sheet = mg.worksheet(f, view="circuit", lr=None)
+    assert sheet.check({1: 3, "f": -12, "df/dx": -4, "df/dz": 3})
+    assert sheet.picture.view == "circuit" == sheet.variant(1).picture.view
+    assert "−12" in sheet.key.picture.source and "−12" not in sheet.picture.source
+    with pytest.raises(ValueError, match="view of a worksheet"):
+        mg.worksheet(f, view="layers")
