@@ -83,7 +83,9 @@ def _fits(written: tuple[int, ...], shape: tuple[int, ...]) -> bool:
         return bool(np.prod(written) == np.prod(shape))
     if len(written) == len(shape) == 2:
         return written == shape
-    return [n for n in written if n != 1] == [n for n in shape if n != 1]
+    axes = [n for n in shape if n != 1]
+    as_rows = [int(np.prod(axes[:-1])), *axes[-1:]]  # how typed text gives a tensor of three axes
+    return [n for n in written if n != 1] in (axes, as_rows)
 
 
 def _typed_entries(typed: str, shape: tuple[int, ...]) -> Any:
