@@ -34,8 +34,12 @@ def sum_of_products(terms: Sequence[Sequence[Any]], result: Any, digits: int = 4
     >>> sum_of_products([[1, 1.00001], [1, -1]], 1e-5)
     '1 × 1.00001 + 1 × (−1)'
     """
-    products = [combine("chain", *(literal(x, digits) for x in factors)) for factors in terms]
-    return with_numbers(combine("+", *products), result, digits).text.replace("·", "×")
+    numbers = products_added([[literal(x, digits) for x in factors] for factors in terms])
+    return with_numbers(numbers, result, digits).text.replace("·", "×")
+
+
+def products_added(terms: Sequence[Sequence[Formula]]) -> Formula:
+    return combine("+", *(combine("chain", *factors) for factors in terms))
 
 
 def update(weight: Any, rate: Any, gradient: Any, digits: int = 4) -> tuple[Formula, Formula]:

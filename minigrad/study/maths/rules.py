@@ -75,11 +75,18 @@ def _apart(run: Callable[[], Tensor]) -> Tensor:
 
 
 class Tracing:
-    """``terms(node)`` gives the formulas of a node's ``(out, *arguments)``; ``array`` names one."""
+    """``terms(node)`` gives the formulas of a node's ``(out, *arguments)``; ``array`` names one.
+
+    A formula leaves out the cases that did not arise, unless it is to hold ``in_general``.
+    """
 
     def __init__(
-        self, terms: Callable[[Value], list[Formula]], array: Callable[[Any], Formula]
+        self,
+        terms: Callable[[Value], list[Formula]],
+        array: Callable[[Any], Formula],
+        in_general: bool = False,
     ) -> None:
+        self.in_general = in_general
         self.terms = terms
         self.array = array
         self.formulas: dict[Value, Formula] = {}
@@ -173,7 +180,7 @@ class Tracing:
     def read(self, x: Any) -> Formula:
         op, pairs = x.op, zip(sources_of(x), saved_of(x)[1:], strict=True)
         arguments = [plain if value is None else value for value, plain in pairs]
-        if (shortcut := self.branch_taken(x, arguments)) is not None:
+        if not self.in_general and (shortcut := self.branch_taken(x, arguments)) is not None:
             return repeated(unrepeated(shortcut), x.shape)
         parts = list(map(self.formula, arguments))
         if op is _where and parts[2] == literal(0):  # the entries that were selected

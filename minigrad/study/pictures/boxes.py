@@ -10,7 +10,7 @@ from minigrad.study.maths.text import shape_text
 from minigrad.study.pictures import grids, wording
 from minigrad.study.pictures.figure import Figure
 from minigrad.study.pictures.markup import BLANK, centred, table, wrapped
-from minigrad.study.pictures.scene import Arrow, Box, size
+from minigrad.study.pictures.scene import Arrow, Box
 
 _WIDE, _NARROW = 30, 14  # characters on a line of a box or card
 _LISTED = 6  # contributions that a fork lists
@@ -65,13 +65,14 @@ def _head(figure: Figure, box: Box) -> str:
 
 
 def _contents(figure: Figure, box: Box) -> str:
-    grads = [variable.grad for variable in box.members if variable.is_leaf]
+    subject = figure.subject
+    grads = [subject.gradient(variable) for variable in box.members if variable.is_leaf]
     if not grads:
         return f"{len(box.members):,} folded" if len(box.members) > 1 else "no parameters"
     count = f"{sum(map(np.size, grads)):,} parameters"
     if figure.subject.is_forward:
         return count
-    return f"{count},\ngradient norm {figure.answer(figure.subject.number(size(*grads)))}"
+    return f"{count},\ngradient norm {figure.answer(subject.number(subject.size(*grads)))}"
 
 
 def _is_side_by_side(figure: Figure, box: Box) -> bool:
@@ -115,7 +116,7 @@ def value_text(figure: Figure, box: Box) -> str:
     shown = box.shown
     if np.size(shown.value) != 1:
         return shape_text(shown.shape)
-    number = np.ravel(shown.value)[0]
+    number = np.ravel(figure.subject.value(shown))[0]
     return figure.given(number) if shown.is_leaf else figure.answer(figure.subject.number(number))
 
 
@@ -164,7 +165,7 @@ def _derivative_text(figure: Figure, box: Box) -> str:
     if figure.blanks and subject.arriving(shown):
         return f"{name}{equals}{BLANK}"
     if np.size(derivative) != 1:
-        return f"‖{name}‖{equals}{subject.number(size(derivative))}"
+        return f"‖{name}‖{equals}{subject.number(subject.size(derivative))}"
     is_whole = 1 < len(subject.arriving(shown)) == len(_listed(figure, box)) <= 3
     if is_whole and not (shown.shape or figure.style.narrow):
         name += f" = {wording.added_up(subject, shown)}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from minigrad.study.maths.text import factor, shape_text
+from minigrad.study.maths.text import shape_text
 from minigrad.study.pictures import boxes, grids, wording
 from minigrad.study.pictures.chain_rule import chain_rule
 from minigrad.study.pictures.figure import Figure
@@ -138,8 +138,8 @@ def _card(figure: Figure, arrow: Arrow) -> str:
     rows = [cell(wrapped(f"{mark} {name}", room), ink=theme.local, port="h")]
     if rule:
         rows.append(cell(wrapped(rule, room, 6), f"{arrow.key}-rule", ink=theme.local))
-    if edge is not None and edge.notes and not figure.blanks:
-        note = wrapped("; ".join(edge.notes), room + 6, 8)
+    if edge is not None and not figure.blanks and (notes := subject.notes_on_a_card(edge)):
+        note = wrapped(notes, room + 6, 8)
         rows.append(figure.pen.remark(note, f"{arrow.key}-note"))
     band = f"× {BLANK}" if figure.blanks and band.startswith("×") else figure.answer(band)
     is_main = figure.scene.on_path(arrow) or not subject.wrt
@@ -154,13 +154,14 @@ def _card(figure: Figure, arrow: Arrow) -> str:
 def _edge_texts(figure: Figure, edge: Edge) -> tuple[str, str, str]:
     """The name on a card, its rule, and what stands in its band."""
     subject, name = figure.subject, wording.local_name(edge)
+    rules = subject.rules_of(edge)
     if wording.is_product(subject, edge):
-        rule = f"= {edge.local}"
+        rule, multiplier = f"= {rules.local}", subject.multiplier(edge)
         is_brief = len(rule) <= 6 and not (figure.style.narrow or edge.source.shape)
-        if is_brief and rule != f"= {subject.number(edge.multiplier)}":
-            rule += f" = {subject.number(edge.multiplier)}"
+        if is_brief and rule != f"= {subject.number(multiplier)}":
+            rule += f" = {subject.number(multiplier)}"
         rule = f"= {BLANK}" if figure.blanks else rule
-        return name, rule, f"× {factor(edge.multiplier, subject.digits)}"
+        return name, rule, f"× {subject.factor(multiplier)}"
     if subject.is_forward:
         return (
             name,
@@ -168,10 +169,10 @@ def _edge_texts(figure: Figure, edge: Edge) -> tuple[str, str, str]:
             subject.tangent_rule(edge).text,
         )
     if edge.result is subject.root:  # δ is 1 here, and would only be in the way
-        return name, "", str(edge.local)
+        return name, "", str(rules.local)
     rule = f"δ = {wording.derivative_name(subject, edge.result)}"
     rule += "".join(f"\n{shape_text(a)} → {shape_text(b)}" for a, b in edge.summed)
-    return name, rule, edge.rule.text
+    return name, rule, rules.rule.text
 
 
 def _folded_texts(figure: Figure, arrow: Arrow) -> tuple[str, str, str]:

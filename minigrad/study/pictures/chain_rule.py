@@ -5,11 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from minigrad.study.explain.explanation import Explanation
-from minigrad.study.maths.digits import enough_digits
-from minigrad.study.maths.text import factor
+from minigrad.study.maths.text import number
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.figure import Figure
 from minigrad.study.pictures.markup import centred, table, wrapped
@@ -43,8 +40,8 @@ def chain_rule(figure: Figure) -> list[str]:
     rows = [centred(working)]
     if figure.blanks:
         return rows
-    if notes := wording.conventions(edges):
-        rows.append(figure.pen.remark(wrapped(" ".join(notes), 130, 3), "convention"))
+    if notes := wording.conventions(subject, edges):
+        rows.append(figure.pen.remark(wrapped(subject.paragraph(notes), 130, 3), "convention"))
     if meaning := wording.meaning(subject):
         rows.append(figure.pen.cell(wrapped(meaning, 110), "meaning"))
     return rows
@@ -60,8 +57,15 @@ def entry_equation(subject: Subject) -> list[str]:
     """The sides of the last equation that `explain` gives for the entry that is followed."""
     record, digits = subject.record, subject.digits
     last = Explanation(record, subject.wrt, entry=subject.entry, digits=digits).steps[-1]
-    sides = [last.name.text, *(form.text for form in last.forms), subject.number(last.value)]
-    return list(dict.fromkeys(sides))
+    forms = dict.fromkeys(form.text for form in last.forms)
+    for same in last.name.text, number(last.value, digits):
+        forms.pop(same, None)
+    return [last.name.text, *map(subject.as_recorded, forms), _entry_gradient(subject)]
+
+
+def _entry_gradient(subject: Subject) -> str:
+    assert subject.wrt is not None
+    return subject.number(subject.gradient(subject.wrt)[subject.entry])
 
 
 def _terms(figure: Figure) -> tuple[list[Edge], list[list[Factor]]]:
@@ -85,7 +89,7 @@ def _terms(figure: Figure) -> tuple[list[Edge], list[list[Factor]]]:
 def _along(subject: Subject, path: Sequence[Edge], marked: bool) -> list[Factor]:
     marks = [f"{wording.step_mark(subject, edge.result)} " * marked for edge in path]
     return [
-        Factor(mark + wording.local_name(edge), edge.multiplier)
+        Factor(mark + wording.local_name(edge), subject.multiplier(edge))
         for mark, edge in zip(marks, path, strict=True)
     ]
 
@@ -99,23 +103,8 @@ def _last_term(figure: Figure, edge: Edge) -> list[Factor]:
     if subject.is_forward:
         rule = f"Σ({wording.local_name(edge)} ⊙ {arrived})"
     else:
-        rule = figure.answer(edge.applied_to(subject.derivative_name(start)).text)
+        rule = figure.answer(subject.rules_of(edge).applied_to(subject.derivative_name(start)).text)
     return [Factor(rule, subject.contribution(edge))]
-
-
-def _digits(subject: Subject, terms: list[list[Factor]], result: Any) -> int:
-    def compute(*numbers: Any) -> Any:
-        each = iter(numbers)
-        total: Any = 0
-        for term in terms:
-            product = np.float64(1)
-            for _ in term:
-                product = product * next(each)
-            total = total + product
-        return total
-
-    numbers = [part.value for term in terms for part in term]
-    return enough_digits(compute, numbers, result, subject.digits)
 
 
 def _sum(figure: Figure, terms: list[list[Factor]]) -> str:
@@ -124,7 +113,8 @@ def _sum(figure: Figure, terms: list[list[Factor]]) -> str:
     result = subject.derivative(goal(subject))
     is_short = wording.is_short(result)
     is_worked = is_short and sum(map(len, terms)) > 1  # a lone number would stand there twice
-    digits = _digits(subject, terms, result) if is_worked else subject.digits
+    values = [[part.value for part in term] for term in terms]
+    factors = iter(subject.factors(values, result) if is_worked else [])
     blue: dict[str, Any] = {"ink": figure.theme.local, "size": _SIZE}
     keys = iter(KEYS[3:])
     on_one_line = sum(len(part.name) + 3 for term in terms for part in term) <= _LINE
@@ -136,9 +126,10 @@ def _sum(figure: Figure, terms: list[list[Factor]]) -> str:
             numbers.append("")
         signs = [cell("+", bold=True) if i else cell("="), *[cell("×")] * (len(term) - 1)]
         for sign, part in zip(signs, term, strict=True):
-            number = figure.answer(factor(part.value, digits))
             names[-1] += sign + cell(wrapped(part.name, 60, 4), **blue)
-            numbers[-1] += sign + cell(number, next(keys), bold=True, **blue)
+            numbers[-1] += sign + cell(
+                figure.answer(next(factors, "")), next(keys), bold=True, **blue
+            )
     rows = names + numbers * is_worked
     if is_worked and not on_one_line:
         rows.append("")  # lest the result seem to be the last term's
@@ -156,7 +147,7 @@ def _one_entry(figure: Figure) -> str:
         for side, key in zip(sides[:-1][-2:], KEYS[3:], strict=False)
     ] or [""]
     rows[-1] += cell("=")
-    return _framed(figure, name, rows, subject.number(subject.wrt.grad[subject.entry]))
+    return _framed(figure, name, rows, _entry_gradient(subject))
 
 
 def _framed(figure: Figure, name: str, rows: list[str], result: str) -> str:

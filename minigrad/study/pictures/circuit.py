@@ -11,7 +11,7 @@ from minigrad.study.pictures import boxes, grids, wording
 from minigrad.study.pictures.chain_rule import chain_rule
 from minigrad.study.pictures.figure import Figure
 from minigrad.study.pictures.markup import clipped, escape, holder, table, width_of, wrapped
-from minigrad.study.pictures.scene import Arrow, Box, size
+from minigrad.study.pictures.scene import Arrow, Box
 from minigrad.study.pictures.wrapping import Wrapping
 
 if TYPE_CHECKING:
@@ -154,7 +154,7 @@ def _numbers(figure: Figure, box: Box) -> list[str]:
         rows.append(holder(derivatives, **amber, **pen.tag(f"{box.key}-entries")))
     elif derivative is not None:
         is_single = np.size(derivative) == 1
-        text = subject.number(derivative.item() if is_single else size(derivative))
+        text = subject.number(derivative.item() if is_single else subject.size(derivative))
         text = figure.answer(text) if subject.arriving(shown) else text
         rows.append(pen.cell(text if is_single else f"norm {text}", f"{box.key}-grad", **amber))
     return rows
@@ -175,5 +175,11 @@ def _legend(figure: Figure) -> list[str]:
         figure.swatch(wording.derivatives_are(figure.subject), figure.theme.gradient),
     ]
     edges = [edge for arrow in figure.scene.arrows for edge in arrow.edges[:1]]
-    notes = [] if figure.blanks or figure.subject.wrt else wording.conventions(edges)
-    return figure.legend_rows(swatches) + grids.legend(figure) + figure.remarks(*notes)
+    notes = (
+        [] if figure.blanks or figure.subject.wrt else wording.conventions(figure.subject, edges)
+    )
+    return (
+        figure.legend_rows(swatches)
+        + grids.legend(figure)
+        + figure.remarks(figure.subject.paragraph(notes))
+    )

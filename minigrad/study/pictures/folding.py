@@ -11,8 +11,8 @@ from typing import Any
 from minigrad.engine.value import Value
 from minigrad.study.pictures import modules
 from minigrad.study.pictures.rows import by_time_step, in_pairs, in_runs, without_leaves
-from minigrad.study.pictures.scene import Arrow, Box, Scene, arrows_among, largest, size
-from minigrad.study.pictures.subject import Subject
+from minigrad.study.pictures.scene import Arrow, Box, Scene, arrows_among, largest
+from minigrad.study.pictures.subject import Subject, size
 from minigrad.study.record.time_steps import Recurrence
 from minigrad.study.record.variables import Variable
 
@@ -44,6 +44,20 @@ class Folder:
             at = self.computed.index(record.wrt)
             chosen |= {call for call in modules.every(calls) if call.start <= at < call.stop - 1}
         self.closed = modules.opened(closed, chosen)
+
+    def inside(self, box: Box) -> Folder:
+        """The variables of a folded box, and those that they were computed from."""
+        folder, members = Folder(self.subject, (), None), set(box.members)
+        inputs = {variable for member in members for variable in member.inputs}
+        folder._narrow(members | inputs, "the inside of a folded box")
+        folder.closed = [
+            call
+            for call in modules.every(folder.closed)
+            if set(self.computed[call.start : call.stop]) < {v for v in members if not v.is_leaf}
+        ]
+        inner = {inside for call in folder.closed for inside in modules.every(call.inner)}
+        folder.closed = [call for call in folder.closed if call not in inner]
+        return folder
 
     def _around(self, value: Value) -> set[Variable]:
         try:
@@ -125,7 +139,7 @@ class Folder:
         else:
             leaves = [b for b in boxes if b.shown.is_leaf and b.shown.grad is not None]
             far = heapq.nlargest(room, leaves, key=lambda box: size(box.shown.grad))
-            which = "the root, and the inputs with the largest gradients"
+            which = "the root, and the inputs whose recorded gradients are largest"
         if self.subject.fault in home:
             far = [home[self.subject.fault], *far][: room + 1]
         near = _near_root(boxes[-1], home, most - 1 - len(far))

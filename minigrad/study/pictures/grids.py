@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.colours import blend
+from minigrad.colours import Theme, blend
 from minigrad.study.pictures.figure import Figure
 from minigrad.study.pictures.markup import clipped, fixed, holder, table
 from minigrad.study.pictures.scene import Box
@@ -19,7 +19,7 @@ from minigrad.study.pictures.scene import Box
 GRID = 6  # rows and columns, at most
 MAP, MAP_ROWS = 32, 16  # the cells across a heat map, and down one that is only a sample
 _SHADES = 8
-_GAP = -1  # the place of a cell between two slices
+GAP = -1  # the place of a cell between two slices
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -53,7 +53,7 @@ def has_grid(figure: Figure, shape: tuple[int, ...]) -> bool:
 
 def _is_sampled(shape: tuple[int, ...]) -> bool:
     """Whether a heat map leaves entries out."""
-    return int(np.count_nonzero(_places(shape, 0) != _GAP)) < math.prod(shape)
+    return int(np.count_nonzero(places_shown(shape, 0) != GAP)) < math.prod(shape)
 
 
 def _colours(figure: Figure, array: Any, strongest: str) -> Any:
@@ -61,9 +61,13 @@ def _colours(figure: Figure, array: Any, strongest: str) -> Any:
     is_finite = np.isfinite(sizes)
     sizes = np.where(is_finite, sizes, 0)
     levels = np.ceil(_SHADES * (sizes / (sizes.max() or 1))).astype(int)
-    shares = [0, *np.linspace(0.18, 1, _SHADES)]
-    palette = np.array([blend(theme.paper, strongest, share) for share in shares])
-    return np.where(is_finite, palette[levels], blend(theme.paper, theme.fault, 0.45))
+    return np.array(palette(theme, strongest))[np.where(is_finite, levels, -1)]
+
+
+def palette(theme: Theme, strongest: str) -> list[str]:
+    """The shades from zero to the largest size, and last the colour of an infinity or NaN."""
+    shades = [blend(theme.paper, strongest, x) for x in (0, *np.linspace(0.18, 1, _SHADES))]
+    return [*shades, blend(theme.paper, theme.fault, 0.45)]
 
 
 def _grid(figure: Figure, array: Any, key: str, strongest: str, marks: Any, blank: bool) -> str:
@@ -106,12 +110,12 @@ def _heat_map(
 ) -> str:
     """A picture of a tensor, at most ``room`` points wide and high."""
     theme = figure.theme
-    places = _places(array.shape, int(np.argmax(marks)))
+    places = places_shown(array.shape, int(np.argmax(marks)))
     colours = _colours(figure, np.ravel(array)[places], strongest)
     if hidden:
         colours[:] = theme.paper
     colours[np.ravel(marks)[places]] = theme.local
-    colours[places == _GAP] = theme.faint
+    colours[places == GAP] = theme.faint
     width = min(max(room[0] // places.shape[1], 2), 18)
     height = min(max(room[1] // places.shape[0], 1), max(width, 18 // len(places)))
     rows = []
@@ -123,7 +127,7 @@ def _heat_map(
     return table(rows, border=1, color=theme.muted, cellpadding=0, **extent)
 
 
-def _places(shape: tuple[int, ...], kept: int) -> Any:
+def places_shown(shape: tuple[int, ...], kept: int) -> Any:
     """The place in the flattened tensor that each cell of a heat map shows, ``kept`` among them.
 
     The last two axes make a slice, and as many slices as fit stand side by side.
@@ -138,7 +142,7 @@ def _places(shape: tuple[int, ...], kept: int) -> Any:
     down = max(1, min(slices // across, (MAP_ROWS + 3) // (len(rows) + 1)))
     start = min(int(first), slices - across * down)
     tiles = [
-        np.pad(tile + (start + i) * height * width, (0, 1), constant_values=_GAP)
+        np.pad(tile + (start + i) * height * width, (0, 1), constant_values=GAP)
         for i in range(across * down)
     ]
     return np.block([tiles[i * across : (i + 1) * across] for i in range(down)])[:-1, :-1]
@@ -171,7 +175,7 @@ def insides(figure: Figure, box: Box, room: tuple[int, int] | None = None) -> tu
         return _heat_map(figure, array, dark, marks, blank or key in figure.pen.waiting, room)
 
     is_asked = figure.blanks and not shown.is_leaf
-    values = inside(shown.value, f"{box.key}-value", theme.value, theme.muted, is_asked)
+    values = inside(subject.value(shown), f"{box.key}-value", theme.value, theme.muted, is_asked)
     ambers = theme.gradient_strong, theme.gradient_bar
     return values, inside(subject.derivative(shown), f"{box.key}-entries", *ambers, figure.blanks)
 

@@ -17,13 +17,14 @@ from minigrad.study.pictures.chain_rule import chain_rule
 from minigrad.study.pictures.figure import Figure
 from minigrad.study.pictures.markup import clipped, fixed, holder, table, width_of
 from minigrad.study.pictures.measuring import WIDTH
-from minigrad.study.pictures.scene import Arrow, Box, size
+from minigrad.study.pictures.scene import Arrow, Box, Scene
+from minigrad.study.pictures.subject import size
 from minigrad.study.record.variables import Edge, Variable
 
 if TYPE_CHECKING:
     from graphviz import Digraph
 
-_BAR, _ARCS, _LEAST_HEADING = 300, 170, 420  # points across
+BAR, _ARCS, _LEAST_HEADING = 300, 170, 420  # points across
 _MOST_SUMMED = 500  # variables in a row that lists what it sends to parameters
 _FEW, _ROOMY = 9, 20  # rows
 
@@ -50,8 +51,7 @@ class _Table:
         self._fit([self._row(box, listed=3) for box in self.boxes])
         if self.is_cramped:
             self._fit([self._row(box, listed=1) for box in self.boxes])
-        derivatives = (self.subject.derivative(box.shown) for box in self.boxes)
-        self.ticks = _ticks([size(x) for x in derivatives if x is not None])
+        self.ticks = ticks_of(figure.scene)
         self.gap = 2 if len(self.boxes) <= _ROOMY else 1
         self.heights = {box: self._height(box) for box in self.boxes}
         bottoms = accumulate(height + 2 * self.gap for height in self.heights.values())
@@ -62,7 +62,7 @@ class _Table:
         self.header = self._header(rows)
         columns = zip(self.header, *rows, strict=True)
         self.widths = [max(map(width_of, texts)) + 20 for texts in columns]
-        left = WIDTH - _ARCS - _BAR - self.map_width - sum(self.widths) + self.widths[1]
+        left = WIDTH - _ARCS - BAR - self.map_width - sum(self.widths) + self.widths[1]
         self.is_cramped = left < min(self.widths[1], 1.5 * _LEAST_HEADING)
         self.widths[1] = int(min(self.widths[1], max(left, _LEAST_HEADING)))
         self.rows = [row._replace(heading=_cut(row.heading, self.widths[1] - 20)) for row in rows]
@@ -98,7 +98,7 @@ class _Table:
         )
 
     def _magnitude(self, derivative: Any) -> str:
-        amount = size(derivative) if np.shape(derivative) else derivative
+        amount = self.subject.size(derivative) if np.shape(derivative) else derivative
         return self.figure.answer(self.subject.brief(amount))
 
     def _parameters(self, box: Box, listed: int) -> str:
@@ -112,7 +112,7 @@ class _Table:
                     sent.setdefault(edge.source, []).append(edge)
         totals = [self.subject.total(edges) for edges in sent.values()]
         if len(sent) > listed:
-            return f"all {len(sent):,}: {self._magnitude(size(*totals))}"
+            return f"all {len(sent):,}: {self._magnitude(self.subject.size(*totals))}"
         paths = (leaf.name.removeprefix(f"{box.path}.").replace("\n", "↵") for leaf in sent)
         names = (path if len(path) <= 18 else f"…{path[-17:]}" for path in paths)
         return ",   ".join(map("{}: {}".format, names, map(self._magnitude, totals)))
@@ -139,10 +139,11 @@ class _Table:
     def _header_label(self) -> str:
         remark = self.figure.pen.remark
         cells = [remark(t, **fixed(w, 30)) for t, w in zip(self.header, self.widths, strict=True)]
-        places = [_BAR * i // (len(self.ticks) - 1) for i in range(len(self.ticks))]
+        places = [BAR * i // (len(self.ticks) - 1) for i in range(len(self.ticks))]
+        mark: dict[str, Any] = {"align": "right", "border": 1, "sides": "R"}
         marks = [
-            remark(f"{_power(tick)} ", align="right", border=1, sides="R", **fixed(b - a, 30))
-            for tick, (a, b) in zip(self.ticks[1:], pairwise(places), strict=True)
+            remark(f"{_power(self.ticks[i])} ", f"tick{i}", **mark, **fixed(b - a, 30))
+            for i, (a, b) in enumerate(pairwise(places), 1)
         ]
         nouns = "values", "tangents" if self.subject.is_forward else "gradients"
         maps = [remark(noun, **fixed(self.map_width / 2, 30)) for noun in nouns] * self.has_maps
@@ -188,19 +189,19 @@ class _Table:
         length = 0
         if is_shown and size(derivative) > 0:
             share = (math.log10(size(derivative)) - ticks[0]) / (ticks[-1] - ticks[0])
-            length = max(2, round(_BAR * min(share, 1)))
+            length = max(2, round(BAR * min(share, 1)))
         height, cells = self.heights[box], ""
         if length:
             cells += holder(
                 bgcolor=theme.gradient_bar, **fixed(length, height), **figure.pen.tag(key)
             )
-        if length < _BAR:
-            cells += holder(bgcolor=theme.gradient_part, **fixed(_BAR - length, height))
+        if length < BAR:
+            cells += holder(bgcolor=theme.gradient_part, **fixed(BAR - length, height))
         return cells
 
     def _arc(self, graph: Digraph, arrow: Arrow) -> None:
         """An arrow up the left side, which swings wider the more rows it passes."""
-        figure, left = self.figure, -(sum(self.widths) + _BAR + self.map_width) / 2
+        figure, left = self.figure, -(sum(self.widths) + BAR + self.map_width) / 2
         start, end = self.y[arrow.result] + 6, self.y[arrow.source] - 6
         if figure.points_forward:
             start, end = end, start
@@ -220,8 +221,10 @@ def _cut(text: str, width: int) -> str:
     return clipped(text, length)
 
 
-def _ticks(sizes: list[float]) -> range:
+def ticks_of(scene: Scene) -> range:
     """Powers of ten at even steps, from below the least size to the greatest or above."""
+    derivatives = (scene.subject.derivative(box.shown) for box in scene.boxes)
+    sizes = [size(scene.subject.recorded(x)) for x in derivatives if x is not None]
     powers = [math.log10(x) for x in sizes if 0 < x < math.inf] or [0]
     high = math.ceil(max(powers))
     low = min(math.ceil(min(powers)) - 1, high - 2)  # it takes two marks to tell a scale

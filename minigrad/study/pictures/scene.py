@@ -10,8 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from minigrad.study.maths.text import norm
-from minigrad.study.pictures.subject import Subject
+from minigrad.study.pictures.subject import Subject, size
 from minigrad.study.record.variables import Edge, Variable
 
 #: So many contributions to one tensor are measured, at most.
@@ -136,10 +135,3 @@ def largest(subject: Subject, edges: list[Edge], count: int) -> list[Edge]:
         edges = edges[:MOST_MEASURED]
     kept = heapq.nlargest(count, edges, key=lambda edge: size(subject.contribution(edge)))
     return sorted(kept, key=lambda edge: edge.order)
-
-
-def size(*arrays: Any) -> float:
-    """The norm of all these entries together."""
-    if len(arrays) == 1 and isinstance(arrays[0], float):  # a graph of scalars has very many
-        return abs(float(arrays[0]))
-    return norm(arrays[0] if len(arrays) == 1 else list(map(norm, arrays)))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from minigrad.study.maths.digits import with_numbers
-from minigrad.study.maths.text import is_tiny, numbers
+from minigrad.study.maths.scalars import in_scalars
+from minigrad.study.maths.text import is_tiny
 from minigrad.study.pictures import chain_rule, wording
 from minigrad.study.pictures.scene import Arrow, Box, Scene
 from minigrad.study.pictures.subject import Subject
@@ -28,8 +29,8 @@ class Frame(NamedTuple):
 def scene_frames(scene: Scene) -> list[Frame]:
     subject = scene.subject
     given = [box.shown for box in scene.boxes if box.shown.is_leaf and box.kind != "rest"]
-    lines = [_stated(subject, wording.name(leaf), leaf.value) for leaf in given]
-    frames = [Frame("forward", "The inputs", at_most(lines), [])]
+    lines = [stated(subject, wording.name(leaf), subject.value(leaf)) for leaf in given]
+    frames = [Frame("forward", "The inputs", at_most(lines) + causes(subject, given), [])]
     frames += [_computing(subject, box) for box in scene.boxes if not box.shown.is_leaf]
     for box in scene.boxes if subject.is_forward else reversed(scene.boxes):
         has_derivative = box.kind != "rest" and subject.derivative(box.shown) is not None
@@ -55,22 +56,39 @@ def _phase(subject: Subject) -> Phase:
     return "tangent" if subject.is_forward else "backward"
 
 
-def _stated(subject: Subject, name: str, array: Any) -> str:
-    return f"{name} {'=' if is_tiny(array) else 'has'} {numbers(array, subject.digits)}"
+def stated(subject: Subject, name: str, array: Any) -> str:
+    return f"{name} {'=' if is_tiny(array) else 'has'} {subject.numbers(array)}"
 
 
 def _computing(subject: Subject, box: Box) -> Frame:
     shown, name, heading = box.shown, wording.name(box.shown), wording.heading(subject, box)
     if box.kind == "rest":
-        return Frame("forward", heading, ["These are computed, but not drawn."], [])
-    lines = [heading]
-    if box.kind != "variable" or shown.shape:
-        lines.append(_stated(subject, name, shown.value))
+        lines = ["These are computed, but not drawn.", *causes(subject, box.members)]
+        return Frame("forward", heading, lines, [])
+    if box.kind == "variable":
+        lines = computed(subject, shown)
     else:
-        if shown.formula and not any(variable.shape for variable in shown.inputs):
-            lines.append(f"= {with_numbers(shown.formula, shown.value, subject.digits)}")
-        lines.append(f"= {subject.number(shown.value)}")
-    return Frame("forward", f"Compute {name}", list(dict.fromkeys(lines)), [f"{box.key}-value"])
+        lines = [heading, stated(subject, name, subject.value(shown))]
+    lines += causes(subject, box.members)
+    return Frame("forward", f"Compute {name}", lines, [f"{box.key}-value"])
+
+
+def computed(subject: Subject, variable: Variable) -> list[str]:
+    """A variable's formula, the same in numbers where those are few, and its value."""
+    name, value, formula = wording.name(variable), subject.value(variable), variable.formula
+    if formula is None:
+        return [stated(subject, name, value)]
+    lines = [f"{name} = {formula}"]
+    if variable.shape:
+        return [*lines, stated(subject, name, value)]
+    if (numbers := in_scalars(formula, subject.value_of)) is not None:
+        lines.append(f"= {subject.with_numbers(numbers, value)}")
+    return list(dict.fromkeys([*lines, f"= {subject.number(value)}"]))
+
+
+def causes(subject: Subject, variables: list[Variable], is_backward: bool = False) -> list[str]:
+    cause = subject.causes(variables, "backward" if is_backward else "forward")
+    return [cause] if cause else []
 
 
 def _derivative_keys(box: Box) -> list[str]:
@@ -81,7 +99,7 @@ def derivative_line(subject: Subject, variable: Variable) -> str:
     """A variable's derivative, as the sum of its contributions if those are a few numbers."""
     name, derivative = wording.derivative_name(subject, variable), subject.derivative(variable)
     if variable.shape or not 1 < len(subject.arriving(variable)) <= _MOST_LINES:
-        return _stated(subject, name, derivative)
+        return stated(subject, name, derivative)
     return f"{name} = {wording.added_up(subject, variable)} = {subject.number(derivative)}"
 
 
@@ -105,10 +123,17 @@ def _along(scene: Scene, arrow: Arrow) -> Frame:
         reveals += _derivative_keys(end)
         if not arrow.edge or len(subject.arriving(end.shown)) > 1:
             lines.append(f"in all, {derivative_line(subject, end.shown)}")
+    if not subject.is_forward and all(a.result is not start for a in _after(scene, arrow)):
+        lines += causes(subject, start.members, is_backward=True)
     mark = "" if arrow.result.kind == "rest" else wording.step_mark(subject, arrow.result.shown)
     way = "on to" if subject.is_forward else "back to"
     heading = f"{mark} From {_called(start)} {way} {_called(end)}".strip()
     return Frame(_phase(subject), heading, lines, reveals)
+
+
+def _after(scene: Scene, arrow: Arrow) -> Iterator[Arrow]:
+    """The arrows that a derivative passes along later."""
+    return (later for later in scene.arrows[scene.arrows.index(arrow) + 1 :] if later.edges)
 
 
 def _called(box: Box) -> str:
@@ -120,18 +145,19 @@ def working(subject: Subject, edge: Edge) -> list[str]:
     arrived = wording.derivative_name(subject, start)
     sign = "=" if len(subject.arriving(end)) == 1 else "gains"
     target = f"{wording.derivative_name(subject, end)} {sign}"
-    amount = numbers(subject.contribution(edge), subject.digits)
+    amount = subject.numbers(subject.contribution(edge))
     if wording.is_product(subject, edge):
         name = wording.local_name(edge)
-        local = dict.fromkeys([name, str(edge.local), numbers(edge.multiplier, subject.digits)])
+        multiplier = subject.numbers(subject.multiplier(edge))
+        local = dict.fromkeys([name, str(subject.rules_of(edge).local), multiplier])
         lines = [" = ".join(local), f"{target} {arrived} × {name}"]
         lines.append(f"= {wording.arithmetic(subject, [edge])}")
     elif subject.is_forward:
         lines = [f"{target} {subject.tangent_rule(edge)}"]
         lines += [f"with {wording.tangent_definition(subject, start)}", amount]
     else:
-        lines = [f"{target} {edge.rule}", f"with δ = {arrived}", amount]
-    return lines + edge.notes
+        lines = [f"{target} {subject.rules_of(edge).rule}", f"with δ = {arrived}", amount]
+    return lines + subject.notes(edge)
 
 
 def _through(subject: Subject, arrow: Arrow) -> list[str]:
@@ -145,7 +171,7 @@ def _through(subject: Subject, arrow: Arrow) -> list[str]:
         sender = wording.name(senders[0]) if len(senders) == 1 else f"{len(senders):,} variables"
         amount = wording.arithmetic(subject, edges)
         lines.append(f"From {sender}, {wording.name(variable)} receives {amount}")
-        lines += wording.conventions(edges) if len(edges) == 1 else []
+        lines += wording.conventions(subject, edges) if len(edges) == 1 else []
     return lines + ["…"] * (len(received) > _MOST_LINES)
 
 

@@ -1,20 +1,38 @@
-"""What a picture is about: one record, and the derivatives that are shown of it."""
+"""What a picture is about: one record, and the derivatives that are shown of it.
+
+Pictures read and write every number through their `Subject`, and so every sentence that depends on
+one. The live page can then draw the same picture with a subject that leaves slots for them.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from minigrad.engine.value import Value
 from minigrad.study.explain.entries import indexed
 from minigrad.study.maths import text
+from minigrad.study.maths.digits import enough_digits, sum_of_products, with_numbers
 from minigrad.study.maths.formula import Formula, derivative
+from minigrad.study.record.conventions import kinks_at
+from minigrad.study.record.faults import Fault, first_fault
 from minigrad.study.record.forward_mode import ForwardMode
 from minigrad.study.record.record import Record
 from minigrad.study.record.variables import Edge, Variable
+
+CAUSE = "⚠ An infinity or NaN has its cause at {name}: {summary}."
+
+
+def size(*arrays: Any) -> float:
+    """The norm of all these entries together."""
+    if len(arrays) == 1 and isinstance(arrays[0], float):  # a graph of scalars has very many
+        return abs(float(arrays[0]))
+    return text.norm(arrays[0] if len(arrays) == 1 else list(map(text.norm, arrays)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +56,6 @@ class Subject:
     @property
     def digits(self) -> int:
         return self.asked_digits or 4
-
-    def number(self, x: Any) -> str:
-        return text.number(x, self.digits)
-
-    def brief(self, x: Any) -> str:
-        """A number where many stand together."""
-        return text.number(x, self.asked_digits or 3)
 
     @cached_property
     def wrt_symbol(self) -> Formula:
@@ -79,6 +90,32 @@ class Subject:
             return np.zeros(variable.shape, bool)
         return self._forward_mode.tangents[variable] != 0
 
+    def value(self, variable: Variable) -> Any:
+        return variable.value
+
+    def value_of(self, symbol: Formula) -> Any:
+        return symbol.value
+
+    def gradient(self, variable: Variable) -> Any:
+        return variable.grad
+
+    def multiplier(self, edge: Edge) -> Any:
+        return edge.multiplier
+
+    def size(self, *arrays: Any) -> Any:
+        return size(*arrays)
+
+    def recorded(self, x: Any) -> Any:
+        """What was read from this subject, as plain numbers by which to choose a scale."""
+        return x
+
+    def kinks(self, node: Value) -> Any:
+        return kinks_at(node)
+
+    def rules_of(self, edge: Edge) -> Edge:
+        """The edge to ask for formulas."""
+        return edge
+
     def derivative(self, variable: Variable) -> Any:
         """None for a variable that counts as a constant."""
         if not self.is_forward:
@@ -111,7 +148,7 @@ class Subject:
 
     def tangent_rule(self, edge: Edge) -> Formula:
         """What an edge adds to its result's tangent, in terms of `tangent_symbol` of its source."""
-        return edge.pushed(self.tangent_symbol(edge.source))
+        return self.rules_of(edge).pushed(self.tangent_symbol(edge.source))
 
     @np.errstate(all="ignore")
     def total(self, edges: Sequence[Edge]) -> Any:
@@ -127,3 +164,73 @@ class Subject:
         if self.is_forward:
             return {v: i for i, v in enumerate(self.record.between()[::-1]) if i}
         return {v: v.step for v in self.record.variables if v.step}
+
+    # Numbers as text
+
+    def number(self, x: Any) -> str:
+        return text.number(x, self.digits)
+
+    def brief(self, x: Any) -> str:
+        """A number where many stand together."""
+        return text.number(x, self.asked_digits or 3)
+
+    def numbers(self, x: Any) -> str:
+        return text.numbers(x, self.digits)
+
+    def factor(self, x: Any) -> str:
+        return text.factor(x, self.digits)
+
+    def with_numbers(self, formula: Formula, result: Any) -> str:
+        """A formula whose symbols hold numbers that were read from this subject, in numbers."""
+        return with_numbers(formula, result, self.digits).text
+
+    def sum_of_products(self, terms: Sequence[Sequence[Any]], result: Any) -> str:
+        return sum_of_products(terms, result, self.digits)
+
+    def factors(self, terms: Sequence[Sequence[Any]], result: Any) -> list[str]:
+        """Each factor of a sum of products by itself. They all get the digits that any needs."""
+
+        def compute(*numbers: Any) -> Any:
+            each = iter(numbers)
+            return sum(math.prod(next(each) for _ in term) for term in terms)
+
+        numbers = [x for term in terms for x in term]
+        digits = enough_digits(compute, numbers, result, self.digits)
+        return [text.factor(x, digits) for x in numbers]
+
+    # Sentences that depend on numbers
+
+    def either(self, condition: Any, if_any: str, otherwise: str = "") -> str:
+        return if_any if np.any(condition) else otherwise
+
+    def paragraph(self, sentences: Sequence[str]) -> str:
+        return " ".join(sentences)
+
+    def as_recorded(self, words: str) -> str:
+        """Words that are true only of the numbers in the record."""
+        return words
+
+    def notes(self, edge: Edge, before: str = "", after: str = "") -> list[str]:
+        """The conventions that an edge relied on."""
+        return [before + note + after for note in edge.notes]
+
+    def notes_on_a_card(self, edge: Edge) -> str:
+        return "; ".join(edge.notes)
+
+    def by_slope(self, slope: Any, flat: str, rises: str, falls: str) -> str:
+        """One of three sentences, or none if the slope rests on a convention or an infinity."""
+        if not (np.isfinite(slope) and self.is_smooth):
+            return ""
+        return flat if slope == 0 else rises if slope > 0 else falls
+
+    def causes(self, variables: Sequence[Variable], phase: Literal["forward", "backward"]) -> str:
+        """A sentence, if an infinity or NaN has its cause in this pass through these variables."""
+        fault = self._first_fault
+        if fault is None or fault.variable not in variables:
+            return ""
+        is_now = (fault.phase in ("input", "forward")) == (phase == "forward")
+        return CAUSE.format(name=fault.variable.name, summary=fault.summary) if is_now else ""
+
+    @cached_property
+    def _first_fault(self) -> Fault | None:
+        return first_fault(self.record)

@@ -193,12 +193,16 @@ def _is_wrt(figure: Figure, layer: DenseLayer, unit: int, source: int) -> bool:
     return node is wrt.node and place == (np.ravel_multi_index(entry, wrt.shape) if entry else 0)
 
 
+def thickest_line(layer: DenseLayer) -> int:
+    return 4 if layer.weights.value.size <= 36 else 2
+
+
 def _lines(
     figure: Figure, graph: Digraph, before: _Column, column: _Column, layer: DenseLayer
 ) -> None:
     theme, weights = figure.theme, layer.weights.value
     sizes = np.abs(np.nan_to_num(weights))
-    thickest = 4 if weights.size <= 36 else 2
+    thickest = thickest_line(layer)
     for (j, i), weight in np.ndenumerate(weights):
         colour = theme.local if weight >= 0 else theme.muted
         ends = (before.right, before.y(i)), (column.left, column.line_end(j, i))
@@ -233,9 +237,9 @@ def _legend(figure: Figure) -> list[str]:
 def _remarks(figure: Figure, network: Network) -> list[str]:
     subject, pen = figure.subject, figure.pen
     root, wrt = subject.root, subject.wrt
-    results = f"{wording.name(root)} = {figure.answer(subject.number(root.value.item()))}"
+    results = f"{wording.name(root)} = {figure.answer(subject.number(subject.value(root).item()))}"
     cells = [pen.cell(results, "loss-value")]
-    if wrt is not None and not np.ndim(slope := wrt.grad[subject.entry]):
+    if wrt is not None and not np.ndim(slope := subject.gradient(wrt)[subject.entry]):
         name = clipped(f"∂{root.name}/∂{subject.wrt_symbol}", 80)
         text = f"{name} = {figure.answer(subject.number(slope))}"
         cells.append(pen.cell(text, "answer", bold=True, bgcolor=figure.theme.gradient))
@@ -244,9 +248,10 @@ def _remarks(figure: Figure, network: Network) -> list[str]:
         said.append(f"Units show row {network.row} of {network.rows:,} (row= picks another).")
     if not figure.style.side_labels:
         said.append("There is no room for the numbers of the weights and biases.")
-    elif any(layer.from_elsewhere.any() for layer in network.layers):
-        said.append("Some weights are used elsewhere too, and their gradients include that.")
-    elif figure.legend:
+    else:
         summed = ", summed over all rows" * (network.rows > 1)
-        said.append(f"A weight's gradient is δ × input{summed}.")
+        usual = f"A weight's gradient is δ × input{summed}." * figure.legend
+        shared = "Some weights are used elsewhere too, and their gradients include that."
+        others = np.concatenate([np.ravel(layer.from_elsewhere) for layer in network.layers])
+        said.append(subject.either(others, shared, usual))
     return [centred(table(["".join(cells)], cellspacing=6, cellpadding=3)), *figure.remarks(*said)]

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine.graph import calls_of, order_of, sources_of
-from minigrad.study.maths.digits import sum_of_products
-from minigrad.study.maths.text import is_tiny, numbers
+from minigrad.study.maths.text import is_tiny
 from minigrad.study.pictures.markup import clipped
-from minigrad.study.pictures.scene import MOST_MEASURED, Arrow, Box, Scene, size
+from minigrad.study.pictures.scene import MOST_MEASURED, Arrow, Box, Scene
 from minigrad.study.pictures.subject import Subject
 from minigrad.study.record.variables import Edge, Variable
 
@@ -81,8 +80,8 @@ def is_short(array: Any) -> bool:
 def amount(subject: Subject, array: Any) -> str:
     """A derivative or a part of one, on one line."""
     if is_short(array):
-        return numbers(array, subject.digits)
-    return f"norm {subject.number(size(array))}"
+        return subject.numbers(array)
+    return f"norm {subject.number(subject.size(array))}"
 
 
 def step_mark(subject: Subject, variable: Variable) -> str:
@@ -106,14 +105,14 @@ def is_product(subject: Subject, edge: Edge) -> bool:
 
 def factors(subject: Subject, edge: Edge) -> list[Any]:
     """The derivative that comes to an edge, and the local derivative that multiplies it."""
-    return [subject.derivative(subject.ends(edge)[0]), edge.multiplier]
+    return [subject.derivative(subject.ends(edge)[0]), subject.multiplier(edge)]
 
 
 def arithmetic(subject: Subject, edges: Sequence[Edge]) -> str:
     """What some edges into one variable give, with the working where there is one."""
     if len(edges) == 1 and is_product(subject, edges[0]):
         result = subject.contribution(edges[0])
-        working = sum_of_products([factors(subject, edges[0])], result, subject.digits)
+        working = subject.sum_of_products([factors(subject, edges[0])], result)
         return f"{working} = {amount(subject, result)}"
     if len(edges) > MOST_MEASURED and edges[0].source.shape:
         return "…"
@@ -123,12 +122,12 @@ def arithmetic(subject: Subject, edges: Sequence[Edge]) -> str:
 def added_up(subject: Subject, variable: Variable) -> str:
     """The contributions to a scalar's derivative, as a sum."""
     terms = [[subject.contribution(edge)] for edge in subject.arriving(variable)]
-    return sum_of_products(terms, subject.derivative(variable), subject.digits)
+    return subject.sum_of_products(terms, subject.derivative(variable))
 
 
-def conventions(edges: Sequence[Edge]) -> list[str]:
+def conventions(subject: Subject, edges: Sequence[Edge]) -> list[str]:
     """The conventions that the arithmetic of these edges rests on."""
-    notes = (f"In {name(edge.result)}, {note}." for edge in edges for note in edge.notes)
+    notes = (note for e in edges for note in subject.notes(e, f"In {name(e.result)}, ", "."))
     return list(dict.fromkeys(notes))
 
 
@@ -167,18 +166,18 @@ def program(scene: Scene) -> str:
 def meaning(subject: Subject) -> str:
     """What the gradient of one number says, unless it rests on a convention or on an infinity."""
     root, wrt = subject.root, subject.wrt
-    if wrt is None or np.ndim(slope := wrt.grad[subject.entry]):
-        return ""
-    if not (np.isfinite(slope) and subject.is_smooth):
+    if wrt is None or np.ndim(slope := subject.gradient(wrt)[subject.entry]):
         return ""
     followed = clipped(subject.wrt_symbol.text, _LONGEST_NAME)
     # What was detached is a constant here, although it would change if the program ran again.
     held = ", with the constants held," if subject.has_constants else ""
-    if slope == 0:
-        return f"To first order{held or ','} {name(root)} does not change with {followed}."
-    moves = "rises" if slope > 0 else "falls"
-    change = f"{subject.number(abs(slope))}·ε".removeprefix("1·")
-    return f"Raise {followed} by a small ε{held} and {name(root)} {moves} by about {change}."
+    flat = f"To first order{held or ','} {name(root)} does not change with {followed}."
+    change = f"{subject.number(subject.size(slope))}·ε".removeprefix("1·")
+    rises, falls = (
+        f"Raise {followed} by a small ε{held} and {name(root)} {moves} by about {change}."
+        for moves in ("rises", "falls")
+    )
+    return subject.by_slope(slope, flat, rises, falls)
 
 
 def derivatives_are(subject: Subject) -> str:

@@ -8,6 +8,11 @@ import numpy as np
 from minigrad.engine.graph import saved_of, sources_of
 from minigrad.engine.listening import BackwardStep
 
+AT_A_KINK = "{op} has no derivative here{places}: {convention}"
+AT_A_JUMP = "a comparison is about to tip{places}: its outcome is held fixed"
+FLAT = "{op} is flat here, so by convention it passes back 0, even of an infinity or NaN"
+NOT_SELECTED = "where() did not select this {op}, so it adds exactly 0"
+
 
 @np.errstate(all="ignore")
 def kinks_at(node: Any) -> Any:
@@ -36,10 +41,10 @@ def conventions_of(step: BackwardStep) -> Iterator[str]:
     """A note on each convention that the step relied on."""
     op = step.op
     if op.kink and np.any(hits := kinks_at(step.node)):
-        yield f"{op.name} has no derivative here{_in_places(hits)}: {op.kink.convention}"
+        yield AT_A_KINK.format(op=op.name, places=_in_places(hits), convention=op.kink.convention)
     for source in sources_of(step.node):
         if np.any(hits := jumps_at(source)):
-            yield f"a comparison is about to tip{_in_places(hits)}: its outcome is held fixed"
+            yield AT_A_JUMP.format(places=_in_places(hits))
     if op.elementwise:
         yield from _zero_times_infinity(step)
 
@@ -47,13 +52,13 @@ def conventions_of(step: BackwardStep) -> Iterator[str]:
 def _zero_times_infinity(step: BackwardStep) -> Iterator[str]:
     name, passes_nothing = step.op.name, step.vjp == 0
     if np.any(passes_nothing & ~np.isfinite(step.upstream)):
-        yield f"{name} is flat here, so by convention it passes back 0, even of an infinity or NaN"
+        yield FLAT.format(op=name)
     if not np.all(step.upstream):
         rules: Any = step.op.rules
         with np.errstate(all="ignore"):
             unmasked = rules[step.position](step.upstream, *saved_of(step.node))
         if np.any(passes_nothing & np.isnan(unmasked)):
-            yield f"where() did not select this {name}, so it adds exactly 0"
+            yield NOT_SELECTED.format(op=name)
 
 
 def _in_places(hits: Any) -> str:

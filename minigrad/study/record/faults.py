@@ -20,6 +20,13 @@ from minigrad.ops.shapes import unbroadcast
 from minigrad.study.maths.text import number
 from minigrad.study.record.record import Record, Variable
 
+SUMMARIES = {
+    "input": "an input holds {what}",
+    "forward": "{op} gave {what}",
+    "backward": "the derivative of {op} gave {what}",
+    "sum": "the gradients add up to {what}",
+}
+
 
 class Fault(NamedTuple):
     """Where an infinity or a NaN began.
@@ -54,12 +61,7 @@ class Fault(NamedTuple):
     def summary(self) -> str:
         """A few words, for a picture."""
         what = number(np.asarray(self.numbers)[self.entry])
-        return {
-            "input": f"an input holds {what}",
-            "forward": f"{self.op} gave {what}",
-            "backward": f"the derivative of {self.op} gave {what}",
-            "sum": f"the gradients add up to {what}",
-        }[self.phase]
+        return SUMMARIES[self.phase].format(op=self.op, what=what)
 
 
 def first_fault(record: Record) -> Fault | None:

@@ -132,6 +132,14 @@ class Edge:
         self.source = source
         #: The step of the backward pass that arrived at ``source``.
         self.last_step = step
+        self._is_general = False
+
+    @cached_property
+    def in_general(self) -> Edge:
+        """This edge, with formulas that hold for any inputs: for both branches of a `where`."""
+        edge = Edge(self._shared, self.order, self.result, self.source, self.last_step)
+        edge._is_general = True
+        return edge
 
     @property
     def upstream(self) -> Any:
@@ -236,9 +244,14 @@ class Edge:
     @cached_property
     def notes(self) -> list[str]:
         """The conventions that this edge relied on."""
+        notes = (note for step in self.inner_steps for note in conventions_of(step))
+        return list(dict.fromkeys(notes))
+
+    @property
+    def inner_steps(self) -> list[BackwardStep]:
+        """`steps`, with the steps through its inside in place of each composite op."""
         within = self._shared.within
-        steps = [inner for step in self.steps for inner in within.get(step.node, [step])]
-        return list(dict.fromkeys(note for step in steps for note in conventions_of(step)))
+        return [inner for step in self.steps for inner in within.get(step.node, [step])]
 
     @cached_property
     def steps(self) -> list[BackwardStep]:
@@ -270,7 +283,7 @@ class Edge:
 
     def _tracing(self) -> Tracing:
         terms = self._shared.terms
-        return Tracing(terms.of_rule, terms.names.array)
+        return Tracing(terms.of_rule, terms.names.array, self._is_general)
 
     def __repr__(self) -> str:
         return f"<edge {self.order}: {self.name}>"
