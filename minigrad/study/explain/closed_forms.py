@@ -26,8 +26,8 @@ class ClosedForms:
         self._composed: dict[Variable, Formula] = {}
 
     @cached_property
-    def _made_up(self) -> set[Formula]:
-        return {variable.symbol for variable in self.record.variables if variable.generated}
+    def _made_up(self) -> set[str]:
+        return {variable.name for variable in self.record.variables if variable.generated}
 
     def of(self, wanted: Sequence[Variable], on_the_way: Sequence[Variable]) -> list[Equation]:
         """Those of the ``wanted`` variables, and the shortest ``on_the_way``, such as p − y."""
@@ -73,7 +73,7 @@ class ClosedForms:
     def _in_users_names(self, formula: Formula) -> Formula:
         """With definitions in place of the names that we made up, as far as it stays small."""
         for name, definition in self._definitions(formula).items():
-            if name in self._made_up:
+            if name.text in self._made_up:
                 longer = formula.replaced(name, definition)
                 formula = longer if size(longer) <= LARGEST else formula
         # The graph does not record 1 − t for a constant tensor t, but its entries give it away.
@@ -88,12 +88,12 @@ class ClosedForms:
 
     def _definitions(self, formula: Formula) -> dict[Formula, Formula]:
         """Of the variables in a formula, and of those in their own formulas, newest first."""
-        names = set(formula.symbols())
+        names = {name.text for name in formula.symbols()}
         found = {}
         for variable in reversed(self.record.variables):
-            if variable.symbol in names and variable.formula and size(variable.formula) <= LARGEST:
+            if variable.name in names and variable.formula and size(variable.formula) <= LARGEST:
                 found[variable.symbol] = variable.formula
-                names.update(variable.formula.symbols())
+                names.update(name.text for name in variable.formula.symbols())
             if len(found) == _DEFINITIONS:
                 break
         return found

@@ -81,10 +81,6 @@ def explain(
     return Explanation(record, record.wrt, lr, entry=entry, digits=digits, limit=limit, **options)
 
 
-def _is_an_entry(wrt: Any, root: Any) -> bool:
-    return entries.split_entry(wrt, root)[1] is not None
-
-
 class Explanation:
     """What `explain` returns. It prints as text, and a notebook typesets it.
 
@@ -190,7 +186,8 @@ class Explanation:
 
         With ``is_listed``, a table already has all the variables, and only plain arrays are left.
         """
-        needed = [] if is_listed else _undefined(self._record.variables, _names_in(formulas))
+        variables = [] if is_listed else self._record.variables
+        needed = _undefined(variables, _names_in(formulas), self._outline.limit)
         first, _, last = self._outline.split(needed)
         used = _names_in([*formulas, *(v.formula for v in (*first, *last) if v.formula)])
         arrays = [array for array in self._record.names.arrays if array.name in used]
@@ -231,14 +228,14 @@ def _names_in(formulas: list[Formula]) -> set[str]:
     return {part.text for part in parts if part.kind in ("name", "∂")}
 
 
-def _undefined(variables: list[Variable], used: set[str]) -> list[Variable]:
+def _undefined(variables: list[Variable], used: set[str], limit: float) -> list[Variable]:
     """The variables whose names we made up or numbered, oldest first."""
     found = []
     for variable in reversed(variables):  # a definition may bring in older names
-        is_ours = variable.generated or re.search("[₀-₉]$", variable.name)
-        if is_ours and variable.name in used:
+        if variable.name in used and (variable.generated or re.search("[₀-₉]$", variable.name)):
             found.append(variable)
-            used.update(source.name for source in variable.inputs)
+            if len(found) <= limit:
+                used.update(source.name for source in variable.inputs)
     return found[::-1]
 
 

@@ -1,6 +1,5 @@
 """The Jacobian of a small tensor: the local Jacobians on the way, and their product."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,8 @@ import numpy as np
 from minigrad.engine.graph import run_pass
 from minigrad.study.explain.entries import one_hot
 from minigrad.study.explain.equation import Equation, Outline, gap, shape_word
-from minigrad.study.explain.steps import Equations, notes_on
-from minigrad.study.maths.formula import Formula, combine, derivative, matrix, symbol
+from minigrad.study.explain.steps import Equations, derivative_name, notes_on
+from minigrad.study.maths.formula import Formula, combine, matrix, symbol
 from minigrad.study.maths.structure import jacobian_of
 from minigrad.study.record.paths import Link, links_into
 from minigrad.study.record.record import Variable
@@ -79,7 +78,7 @@ class Jacobians:
         ]
         forms += [_over_paths(structures)] if paths else []
         self.outline.add("Multiply them along each path, and add across paths.")
-        name = derivative(root.symbol, wrt.symbol, entries)
+        name = derivative_name(root, wrt, entries)
         self.outline.add(self._equation(name, forms, entries, ()))
 
     def _as_it_runs(self, link: Link) -> Equation | None:
@@ -107,7 +106,7 @@ class Jacobians:
     def _name(self, link: Link) -> Formula:
         edge = link[0]
         if (edge.result, edge.source) not in self._names:
-            name = replace(edge.name, value=_entries(link))
+            name = derivative_name(edge.result, edge.source, _entries(link))
             self._names[edge.result, edge.source] = (
                 combine("direct", name) if edge.is_partial else name
             )

@@ -90,6 +90,9 @@ class Equations:
         products = [_product(path) for path in paths]
         if len(paths) > 1 and not variable.shape and np.isfinite(products).all():
             forms.append(combine("+", *map(self.number, products)))
+        has_nan = any(np.isnan(e.multiplier).any() for path in paths for link in path for e in link)
+        if has_nan and np.isfinite(variable.grad).all():
+            notes += ("The engine takes 0 for a path that an exact 0 cuts off, even with a NaN.",)
         name = self.gradient_name(variable)
         return Equation(
             name, self.precise(forms, variable.grad), variable.grad, notes, stacked=True
@@ -123,11 +126,7 @@ class Equations:
         return combine("+", *terms)
 
     def gradient_name(self, variable: Variable) -> Formula:
-        """∂root/∂variable. If the root is ∂y/∂x, only an input makes that ∂²y/∂w∂x."""
-        root = self.record.root.symbol
-        if root.kind == "∂" and not variable.is_leaf:
-            root = Formula("chain", (root,))  # which keeps it in brackets
-        return derivative(root, variable.symbol, variable.grad)
+        return derivative_name(self.record.root, variable, variable.grad)
 
     def upstream(self, variable: Variable) -> Formula:
         """How a variable's gradient is written where it is used."""
@@ -250,6 +249,14 @@ class Equations:
             for edge in link
         )
         return combine("+", *factors)
+
+
+def derivative_name(of: Variable, by: Variable, value: Any) -> Formula:
+    """∂of/∂by. If ``of`` is ∂y/∂x, only an input makes that ∂²y/∂w∂x."""
+    top = of.symbol
+    if top.kind == "∂" and not by.is_leaf:
+        top = Formula("chain", (top,))  # which keeps it in brackets
+    return derivative(top, by.symbol, value)
 
 
 def local_of(link: Link) -> Formula:

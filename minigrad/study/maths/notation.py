@@ -139,7 +139,9 @@ class _Reader:
     def layer(self, name: str, tree: ast.Call) -> Formula | None:
         if not self.op.built_in or name not in windows.WORDS:
             return None
-        made: Formula | None = windows.WORDS[name](self.shape, *map(self.read, tree.args))
+        if self.arguments.get("groups", [literal(1)]) != [literal(1)]:
+            return None  # ⋆ cannot say that
+        made: Formula = windows.WORDS[name](self.shape, *map(self.read, tree.args))
         return made
 
     def reduction(self, name: str, tree: ast.Call) -> Formula | None:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine.graph import node, numbers_of, order_of, saved_of, sources_of, wrap
+from minigrad.engine.graph import node, numbers_of, saved_of, sources_of, wrap
 from minigrad.engine.higher_order import pass_on_values
 from minigrad.engine.kinds import keep_constants
 from minigrad.engine.numbers import FLOATS
@@ -30,10 +30,7 @@ from minigrad.study.maths.notation import setting, written, written_rule
 from minigrad.study.maths.simplify import has_factor, simplified
 from minigrad.study.maths.tensors import lined_up, repeated, unrepeated
 
-__all__ = ["Chain", "Tracing", "repeated", "unrepeated"]
-
-#: The ops from a result back to one input, in the order of the backward pass: each node, with the
-#: position of an argument that leads on. It may fork on the way.
+#: Ops from a result back to one input: each node, with the position of the input that leads on.
 Chain = Sequence[tuple[Any, int]]
 
 
@@ -50,21 +47,16 @@ def _copied(
 
     With ``numbers``, all of its nodes have those, and so the same shape.
     """
-    positions: dict[Any, list[int]] = {}
-    for original, position in chain:
-        positions.setdefault(original, []).append(position)
     last, position = chain[-1]
-    source = wrap(saved_of(last)[position + 1] if numbers is None else numbers, True)
-    copies: dict[Any, Value] = {}
-    for original in sorted(positions, key=order_of):
-        inputs = tuple(
-            copies.get(value, source) if i in positions[original] else None
-            for i, value in enumerate(sources_of(original))
-        )
+    source = end = wrap(saved_of(last)[position + 1] if numbers is None else numbers, True)
+    originals = {}
+    for original, position in reversed(chain):
+        inputs = tuple(end if i == position else None for i in range(len(sources_of(original))))
         out, *arguments = saved_of(original)
         saved = (out if numbers is None else numbers, *arguments)
-        copies[original] = node(change(original.op), inputs, saved, True)
-    return copies[chain[0][0]], source, {new: old for old, new in copies.items()}
+        end = node(change(original.op), inputs, saved, True)
+        originals[end] = original
+    return end, source, originals
 
 
 def _apart(run: Callable[[], Tensor]) -> Tensor:

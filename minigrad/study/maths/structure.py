@@ -5,10 +5,12 @@ of diagonal matrices, outer products and other matrices.
 """
 
 import functools
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from minigrad.study.maths.evaluate import NoValue, evaluate
 from minigrad.study.maths.formula import Formula, call, combine, literal, symbol
 from minigrad.study.maths.simplify import simplified
 from minigrad.study.maths.tensors import repeated, transposed, unrepeated
@@ -90,7 +92,7 @@ def _diagonal(entries: Formula) -> Formula:
 
 def _written(term: _Term, rows: int, columns: int) -> Formula:
     """A term of Jᵀ, as one of J."""
-    scale = unrepeated(term.scale)
+    scale = _as_it_reads(term.scale)
     if _has_minus(scale):
         positive = term._replace(scale=simplified(combine("neg", scale)))
         return combine("neg", _written(positive, rows, columns))
@@ -108,6 +110,15 @@ def _written(term: _Term, rows: int, columns: int) -> Formula:
     if scale.shape:
         return _diagonal(scale)
     return simplified(combine("*", scale, symbol("I", np.eye(rows))))
+
+
+def _as_it_reads(f: Formula) -> Formula:
+    """1 − Σ(p) is one number to the reader, though it may stand for a vector of them."""
+    f = unrepeated(f)
+    try:
+        return replace(f, shape=()) if np.size(evaluate(f)) == 1 and not f.is_symbol else f
+    except NoValue:
+        return f
 
 
 def _has_minus(f: Formula) -> bool:

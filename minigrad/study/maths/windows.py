@@ -13,12 +13,8 @@ from minigrad.study.maths.formula import Formula, Shape, call, combine, keyword,
 from minigrad.study.maths.tensors import is_call, whole_numbers
 
 
-def conv2d(
-    shape: Shape, x: Formula, weight: Formula, bias: Formula, *settings: Any
-) -> Formula | None:
-    groups, stride, padding, dilation = (setting.value for setting in settings)
-    if groups != 1:
-        return None
+def conv2d(shape: Shape, x: Formula, weight: Formula, bias: Formula, *settings: Any) -> Formula:
+    _groups, stride, padding, dilation = (setting.value for setting in settings)
     out = _star(_padded(x, padding), _dilated(weight, dilation), stride, "channels", shape)
     if bias == literal(0):
         return out
@@ -27,11 +23,9 @@ def conv2d(
     return combine("+", out, bias)
 
 
-def correlate(shape: Shape, x: Formula, g: Formula, _: Formula, *settings: Any) -> Formula | None:
+def correlate(shape: Shape, x: Formula, g: Formula, _: Formula, *settings: Any) -> Formula:
     """The gradient of the kernels: the gradient of the output, slid over the input."""
-    groups, stride, padding, dilation = (setting.value for setting in settings)
-    if groups != 1:
-        return None
+    _groups, stride, padding, dilation = (setting.value for setting in settings)
     spaced = _dilated(g, stride)
     border = []
     for axis, (before, _after) in zip((-2, -1), padding, strict=True):
@@ -43,11 +37,9 @@ def correlate(shape: Shape, x: Formula, g: Formula, _: Formula, *settings: Any) 
 
 def conv2d_transposed(
     shape: Shape, g: Formula, weight: Formula, _: Formula, *settings: Any
-) -> Formula | None:
+) -> Formula:
     """The gradient of the images: the kernels, turned half way round, slid over the gradient."""
-    groups, stride, padding, dilation = (setting.value for setting in settings)
-    if groups != 1:
-        return None
+    _groups, stride, padding, dilation = (setting.value for setting in settings)
     spaced, kernel = _dilated(g, stride), _dilated(weight, dilation)
     full = tuple((n - 1, n - 1) for n in kernel.shape[-2:])
     border = []

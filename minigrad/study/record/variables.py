@@ -16,7 +16,8 @@ from minigrad.engine.graph import numbers_of, order_of, sources_of
 from minigrad.engine.listening import BackwardStep
 from minigrad.engine.value import Value
 from minigrad.study.maths.formula import Formula, derivative, literal, symbol
-from minigrad.study.maths.rules import Chain, Tracing, repeated, unrepeated
+from minigrad.study.maths.rules import Chain, Tracing
+from minigrad.study.maths.tensors import repeated, unrepeated
 from minigrad.study.record.conventions import conventions_of
 from minigrad.study.record.steps import contribution_of
 from minigrad.study.record.terms import Terms

@@ -124,6 +124,13 @@ def test_mixed_derivatives_and_hessians():
     np.testing.assert_allclose(hessian, np.diag(-0.25 * np.sin([0.5, 1])))
 
 
+def test_the_hessian_behind_a_softmax():
+    w = Value([0.5, 1.0, -1.0])
+    p = mg.softmax(w)
+    explanation = mg.explain(mg.gradients(p.sum(), w), w, digits=9)
+    assert check_steps(explanation.steps) and "∂p∂w" not in str(explanation)
+
+
 def test_a_changed_leaf_is_pointed_out():
     w = Value(2.0)
     y = w**2
