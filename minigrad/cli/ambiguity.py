@@ -12,6 +12,7 @@ from minigrad import ops
 from minigrad.cli.functions import function
 from minigrad.cli.syntax import Expression
 from minigrad.cli.tokens import key
+from minigrad.ops.op import Op
 
 Shape = tuple[int, ...]
 
@@ -30,8 +31,9 @@ def check(
             problem = _reach_of_left(expression, node) or _tensor_product(expression, node, shapes)
         case ast.Call():
             problem = _call(expression, node, shapes)
-    is_entrywise = isinstance(node, ast.BinOp | ast.Compare) and not _is_matrix_product(node)
-    if is_entrywise and not problem:
+        case ast.Attribute() if expression.last(node).text in ("^", "**") and not shapes[0]:
+            problem = "T has no value, and a single number has no transpose"
+    if not problem and len(shapes) == 2 and _is_entrywise(expression, node):
         problem = _column_with_flat_vector(shapes)
     if problem:
         raise expression.error(problem, node)
@@ -163,6 +165,13 @@ def _call(expression: Expression, node: ast.Call, shapes: list[Shape]) -> str:
         advice = f"write {name.text}imum(x, y) for two numbers; an axis cannot be given"
         return advice * (len(shapes) == 2)
     return ""
+
+
+def _is_entrywise(expression: Expression, node: ast.expr) -> bool:
+    if isinstance(node, ast.Call):
+        callee = function(expression.first(node).text).get(len(node.args))
+        return isinstance(callee, Op) and callee.elementwise
+    return isinstance(node, ast.BinOp | ast.Compare) and not _is_matrix_product(node)
 
 
 def _is_clearly_entrywise(expression: Expression, node: ast.AST, operand: ast.expr) -> bool:

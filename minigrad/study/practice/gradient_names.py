@@ -44,7 +44,7 @@ def find_claims(root: Value, given: Mapping[Any, Any]) -> tuple[list[Claim], dic
     known = {name: x for name, x in variables.items() if _holds_values(x)}
     known |= {name: node for node, name in named.items()}
     # In locals(), dx may be a part of the forward pass, and None is a gradient yet to do.
-    entries = {k: x for k, x in given.items() if x is not None and not _is_among(x, nodes)}
+    entries = {k: x for k, x in given.items() if x is not None and not _is_called(k, x, named)}
 
     subjects = {k: _subject(k, known, named.get(root, "")) for k in entries if isinstance(k, str)}
     if not any(subjects.values()) and all(k in known for k in given if isinstance(k, str)):
@@ -76,6 +76,10 @@ def _subject(name: str, known: Mapping[str, Any], root: str) -> str:
 
 def _is_among(x: Any, nodes: set[Value]) -> bool:
     return isinstance(x, Value) and x in nodes
+
+
+def _is_called(key: Any, x: Any, named: Mapping[Value, str]) -> bool:
+    return isinstance(key, str) and isinstance(x, Value) and named.get(x) == key
 
 
 def _holds_values(x: Any) -> bool:

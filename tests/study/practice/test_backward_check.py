@@ -131,3 +131,10 @@ def test_a_weight_with_many_uses():
     loss = sum((w * x - 1) ** 2 for x in xs) / 500
     report = str(mg.check_backward(loss, {"dw": np.sum(2 * (0.5 * xs - 1) * xs)}))
     assert "1/500 missing" in report and "498 more" in report
+
+
+def test_a_gradient_may_be_a_value_of_the_graph():
+    x, y = Value(2.0), Value(3.0)
+    loss = x * y
+    dx, dy = y, y
+    assert mg.check_backward(loss, locals()).verdicts == {"dx": "right", "dy": "wrong"}
