@@ -3,6 +3,7 @@
 import re
 import sys
 import unicodedata
+from bisect import bisect_right
 from typing import TextIO
 
 
@@ -19,10 +20,10 @@ _ASCII = str.maketrans(
         **{letter: greek_name(letter) for letter in GREEK},
         **dict.fromkeys("−–—─", "-"),
         **dict.fromkeys("÷⁄⊘", "/"),
-        **dict.fromkeys("·⋅⊙⋆", "*"),
+        **dict.fromkeys("·⋅⊙", "*"),
         "∂": "d", "×": "x", "½": "(1/2)", "←": "<-", "→": "->", "≤": "<=", "≥": ">=",
         "≠": "!=", "∞": "inf", "√": "sqrt", "Σ": "sum", "ᵀ": ".T", "′": "'",
-        "\u0302": "_hat", "\u0307": "_dot",
+        "⋆": "star", "\u0302": "_hat", "\u0307": "_dot",
     }
 )  # fmt: skip
 
@@ -53,6 +54,15 @@ def for_terminal(text: str, stream: TextIO | None = None) -> str:
     return text if text.encode(encoding, "ignore").decode(encoding) == text else _realigned(text)
 
 
+def _cells(line: str, starts: list[int]) -> list[str]:
+    """A table's row, cut at some columns. An accent takes no column, and 权 takes two."""
+    cells, column = [""] * len(starts), 0
+    for character in line:
+        cells[bisect_right(starts, column) - 1] += character
+        column += columns(character)
+    return cells
+
+
 def _realigned(text: str) -> str:
     """`in_ascii`, keeping the columns of each table under their headings."""
     paragraphs = []
@@ -60,8 +70,7 @@ def _realigned(text: str) -> str:
         lines = paragraph.split("\n")
         if len(lines) > 1 and re.fullmatch("─[─ ]*", lines[1]):
             starts = [rule.start() for rule in re.finditer("─+", lines[1])]
-            spans = list(zip(starts, [*starts[1:], None], strict=True))
-            rows = [[in_ascii(line[a:b]).rstrip() for a, b in spans] for line in lines]
+            rows = [[in_ascii(cell).rstrip() for cell in _cells(line, starts)] for line in lines]
             widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             rows[1] = ["-" * width for width in widths]
             lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,11 +1,14 @@
 """Forward mode, Jacobians and second derivatives."""
 
+import io
+
 import numpy as np
 import pytest
 from printed import check_steps
 
 import minigrad as mg
 from minigrad import Value
+from minigrad.study.maths.terminal import for_terminal
 
 
 def baydin():
@@ -38,6 +41,13 @@ def test_both_modes_are_counted():
     *_, forward, reverse = str(explanation).splitlines()
     # Eight edges. Both inputs move v2 and v4, so forward mode crosses their two edges twice.
     assert (forward.split(), reverse.split()) == (["forward", "2", "10"], ["reverse", "1", "8"])
+
+
+def test_a_table_with_dots_keeps_its_columns_in_ascii():
+    y, x1, _ = baydin()
+    stream = io.TextIOWrapper(io.BytesIO(), "ascii")
+    shown = for_terminal(str(mg.explain(y, x1, mode="both")), stream)
+    assert "v_dot4 = v_dot1 + v_dot2 = 5.5  dy/dv4 = 1" in shown
 
 
 def test_forward_mode_gives_a_column_of_a_jacobian():
