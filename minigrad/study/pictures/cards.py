@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from minigrad.study.maths.glossary import definitions
 from minigrad.study.maths.text import shape_text
 from minigrad.study.pictures import boxes, grids, wording
 from minigrad.study.pictures.chain_rule import chain_rule
@@ -34,7 +35,7 @@ def draw_cards(figure: Figure) -> Digraph:
     if len(scene.arrows) > _MANY:  # settle for a quick layout
         graph.graph_attr.update(nslimit="0.5", mclimit="0.1", splines="line")
     wrapping = Wrapping(figure)
-    with figure.body(graph, [*chain_rule(figure), *_legend(figure), *_omissions(figure)]) as body:
+    with figure.body(graph, [*chain_rule(figure), *_legend(figure), *_remarks(figure)]) as body:
         for line, members in wrapping.lines(body):
             for box in members:
                 line.node(box.key, f"<{boxes.label(figure, box)}>", id=box.key)
@@ -204,11 +205,21 @@ def _legend(figure: Figure) -> list[str]:
     return figure.legend_rows(swatches) + grids.legend(figure)
 
 
-def _omissions(figure: Figure) -> list[str]:
+def _remarks(figure: Figure) -> list[str]:
+    """What the unusual signs in its formulas mean, and which cards were left out."""
+    scene, subject = figure.scene, figure.subject
+    formulas = [box.shown.formula for box in scene.boxes if box.kind == "variable"]
+    if not (figure.blanks or subject.is_forward):
+        edges = [arrow.edge for arrow in scene.arrows if _has_card(figure, arrow)]
+        formulas += [subject.rules_of(edge).rule for edge in edges if edge and edge.result.shape]
+    signs = definitions(list(filter(None, formulas))) if figure.legend else []
+    return figure.remarks(*signs, _omitted(figure))
+
+
+def _omitted(figure: Figure) -> str:
     scene, wrt = figure.scene, figure.subject.wrt
-    if figure.style.side_labels or not any(
-        a.edges and is_side_arrow(scene, a) for a in scene.arrows
-    ):
-        return []
+    has_side_arrows = any(arrow.edges and is_side_arrow(scene, arrow) for arrow in scene.arrows)
+    if figure.style.side_labels or not has_side_arrows:
+        return ""
     which = f"off the paths to {clipped(wrt.name, 24)}" if wrt else "to the inputs"
-    return figure.remarks(f"To save room, the arrows {which} have no cards. max_nodes= keeps them.")
+    return f"To save room, the arrows {which} have no cards. max_nodes= keeps them."

@@ -11,15 +11,15 @@ from minigrad.study.pictures import wording
 from minigrad.study.pictures.figure import Figure
 from minigrad.study.pictures.markup import centred, table, wrapped
 from minigrad.study.pictures.scene import largest
-from minigrad.study.pictures.subject import Subject
+from minigrad.study.pictures.subject import MOST_PATHS, Subject
 from minigrad.study.record.variables import Edge, Variable
 
-_PATHS, _FACTORS = 4, 7  # the most that are written out
+_FACTORS = 7  # the most that a path is written out in
 _SIZE = 27  # points
 _LINE = 100  # characters
 
 #: The keys of the cells that appear with the result.
-KEYS = ["answer", "meaning", "convention", *(f"factor{i}" for i in range(_PATHS * _FACTORS))]
+KEYS = ["answer", "meaning", "convention", *(f"factor{i}" for i in range(MOST_PATHS * _FACTORS))]
 
 
 class Factor(NamedTuple):
@@ -33,7 +33,7 @@ def chain_rule(figure: Figure) -> list[str]:
     if subject.wrt is None or not subject.wrt.incoming:
         return []
     if subject.entry and not subject.is_forward:
-        edges, working = subject.wrt.incoming[:_PATHS], _one_entry(figure)
+        edges, working = subject.wrt.incoming[:MOST_PATHS], _one_entry(figure)
     else:
         edges, terms = _terms(figure)
         working = _sum(figure, terms)
@@ -71,7 +71,7 @@ def _entry_gradient(subject: Subject) -> str:
 def _terms(figure: Figure) -> tuple[list[Edge], list[list[Factor]]]:
     """A term for each path; or, where those are long or many, one for each of the last edges."""
     subject = figure.subject
-    paths = subject.record.paths(limit=_PATHS) or []
+    paths = subject.paths
     edges = [edge for path in paths for edge in path]
     is_scalar = all(wording.is_product(subject, edge) for edge in edges)
     if paths and max(map(len, paths)) <= _FACTORS and is_scalar:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from minigrad.study.pictures import modules
 from minigrad.study.pictures.rows import by_time_step, in_pairs, in_runs, without_leaves
 from minigrad.study.pictures.scene import Arrow, Box, Scene, arrows_among, largest
 from minigrad.study.pictures.subject import Subject, size
+from minigrad.study.record.layers import layers_of
 from minigrad.study.record.time_steps import Recurrence
 from minigrad.study.record.variables import Variable
 
@@ -29,6 +31,7 @@ class Folder:
         self.variables = record.variables
         self.computed = [variable for variable in self.variables if not variable.is_leaf]
         self.is_steered = bool(unfold) or focus is not None
+        self._asked_about = {v for v in (record.wrt, subject.fault) if v is not None}
         self._said: list[str] = []
         calls = closed = modules.find_calls(self.computed)
         chosen = {call for wanted in unfold for call in modules.module_calls(wanted, calls)}
@@ -123,7 +126,7 @@ class Folder:
         if len(self.variables) <= most:
             return self.whole()
         boxes, said = self._by_module(most, min(ENOUGH, most // 3))
-        boxes = _with_own_leaves(boxes, {self.record.wrt, self.subject.fault})
+        boxes = _with_own_leaves(boxes, self._asked_about)
         if not said and any(len(box.members) > 1 for box in boxes):
             said = "Parameters are folded into their modules; focus= opens one."
         return self._scene(boxes, said) if len(boxes) <= most else self._ends(boxes, most, said)
@@ -162,6 +165,16 @@ class Folder:
     def recurrences(self) -> list[Recurrence]:
         return [] if self.is_steered else [r for r in self.record.recurrences if len(r.steps) > 2]
 
+    @cached_property
+    def _time_steps(self) -> list[Box]:
+        return by_time_step(self.variables, self.recurrences, self._asked_about)
+
+    @cached_property
+    def _activated(self) -> dict[Variable, Variable]:
+        """For each layer, the variable that holds its output, by the one that holds its sum."""
+        owner = self.record.owner
+        return {owner(layer.net): owner(layer.out) for layer in layers_of(self.record)}
+
     def _weights(self, most: int) -> set[Variable]:
         """All the parameters of a recurrent model, or the shared ones, as far as there is room."""
         trained = [v for v in self.variables if v.is_leaf and v.grad is not None]
@@ -173,17 +186,19 @@ class Folder:
 
         If the user asked for ``most`` rows, modules are opened to fill them.
         """
-        kept = {v for v in (self.record.wrt, self.subject.fault) if v is not None}
-        stages, said = self._by_module(2 * most, most if is_asked else ENOUGH)
+        kept = self._asked_about
         if self.recurrences:
-            stages, said = by_time_step(self.variables, self.recurrences, kept), ""
-            kept |= self._weights(most // 2)
+            stages, said = self._time_steps, ""
+            kept = kept | self._weights(most // 2)
+        else:
+            stages, said = self._by_module(2 * most, most if is_asked else ENOUGH)
         rows = without_leaves(stages, kept, most)
         is_long = len(rows) > most or (len(rows) > 2 * ENOUGH and not is_asked)
         if is_long and len(rows) <= 4 * most and not self.recurrences:
-            rows = in_pairs(rows, self.record.wrt)
+            rows = in_pairs(rows, self._activated, self.record.wrt)
         if len(rows) > most:
             rows = in_runs(rows, most, kept)
+        rows = [replace(row) for row in rows]  # a scene numbers its own boxes
         return self._scene(rows, said, *_said_of(rows))
 
 
@@ -212,7 +227,7 @@ def _depth(variables: list[Variable]) -> int:
     return max(depths[variable] for variable in variables)
 
 
-def _with_own_leaves(boxes: list[Box], kept: set[Variable | None]) -> list[Box]:
+def _with_own_leaves(boxes: list[Box], kept: set[Variable]) -> list[Box]:
     """Move into each module's box the parameters that nothing else uses."""
     taken: set[Variable] = set()
     for box in boxes:

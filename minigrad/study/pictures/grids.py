@@ -188,6 +188,12 @@ def legend(figure: Figure, *first: str) -> list[str]:
     said = list(first) if figure.legend else []
     if mapped and figure.legend:
         said.append("Heat maps: shade is size, and 0 is blank.")
+    if (
+        figure.style.tensors == "norms"
+        and figure.view != "layers"
+        and any(math.prod(shape) > 3 for shape in shapes)
+    ):
+        said.append("To save room, a tensor shows only its shape and the norm of its derivative.")
     if any(map(_is_sampled, mapped)):
         said.append("A large tensor shows a sample of its entries.")
     if subject.entry and figure.legend and any(shows_inside(figure, shape) for shape in shapes):

@@ -15,7 +15,7 @@ from minigrad.engine.graph import order_of
 from minigrad.study.pictures import boxes, grids, wording
 from minigrad.study.pictures.chain_rule import chain_rule
 from minigrad.study.pictures.figure import Figure
-from minigrad.study.pictures.markup import clipped, fixed, holder, table, width_of
+from minigrad.study.pictures.markup import clipped, cut_to, fixed, holder, table, width_of
 from minigrad.study.pictures.measuring import WIDTH
 from minigrad.study.pictures.scene import Arrow, Box, Scene
 from minigrad.study.pictures.subject import size
@@ -65,7 +65,7 @@ class _Table:
         left = WIDTH - _ARCS - BAR - self.map_width - sum(self.widths) + self.widths[1]
         self.is_cramped = left < min(self.widths[1], 1.5 * _LEAST_HEADING)
         self.widths[1] = int(min(self.widths[1], max(left, _LEAST_HEADING)))
-        self.rows = [row._replace(heading=_cut(row.heading, self.widths[1] - 20)) for row in rows]
+        self.rows = [row._replace(heading=cut_to(row.heading, self.widths[1] - 20)) for row in rows]
 
     def _height(self, box: Box) -> int:
         if grids.shows_inside(self.figure, box.shown.shape):
@@ -212,13 +212,6 @@ class _Table:
         style = {"penwidth": "3" if is_thick else "1.5", "arrowsize": "0.8"}
         line = figure.line(arrow, "out", colour)
         graph.edge(arrow.result.key, arrow.source.key, pos=curve, **style, **line)
-
-
-def _cut(text: str, width: int) -> str:
-    length = len(text)
-    while length > 1 and width_of(clipped(text, length)) > width:
-        length -= 1
-    return clipped(text, length)
 
 
 def ticks_of(scene: Scene) -> range:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,13 +41,11 @@ def drawn(figure: Figure) -> Digraph:
 
 def first_legible(graphviz: Graphviz, figures: Iterable[Figure]) -> Figure:
     """The first that is legible; or, if none is, the one that comes nearest."""
-    figures = iter(figures)
-    first, second = next(figures), next(figures, None)
-    if second is None:
-        return first
     scores: list[tuple[float, Figure]] = []
     tried = set()
-    for candidate in chain([first, second], figures):
+    for candidate in figures:
+        if len(candidate.scene.boxes) > _GATES:  # asked for by max_nodes, and slow to lay out
+            return candidate
         curved = replace(candidate, style=candidate.style._replace(curved=True))
         for figure in candidate, curved:
             source = drawn(figure).source
@@ -111,12 +109,14 @@ class Layouts:
             yield from _as_rows(self.folder.rows(most, is_asked=True))
             return
         scene = self.folder.boxes(most)
+        is_small = len(scene.boxes) <= _BOXES
+        plain = Style(narrow=True, curved=True, tensors="grids" if is_small else "norms")
         if self.view == "circuit":
-            yield from _as_circuit(scene) if len(scene.boxes) <= _GATES else []
-            yield Figure("circuit", scene, Style(curved=True, tensors="norms"))
+            yield from _as_circuit(scene) if is_small else []
+            yield Figure("circuit", scene, plain)
         else:
             yield from (figure for figure in _as_cards(scene) if figure.style.side_labels)
-            yield Figure("graph", scene, Style(narrow=True, curved=True, tensors="norms"))
+            yield Figure("graph", scene, plain)
 
     def _cards(self) -> Iterator[Figure]:
         if self.count <= _BOXES:
@@ -201,15 +201,16 @@ def _tensor_styles(scene: Scene) -> list[Style]:
 
 def _as_cards(scene: Scene) -> Iterator[Figure]:
     length = _length(scene)
-    for plain in _tensor_styles(scene):
-        for side_labels in (True, False):
-            if length > _COLUMNS or _cards_of(scene, side_labels) > _CARDS:
-                continue
-            for narrow in (False, True) if length < _COLUMNS - 1 else (True,):
-                style = plain._replace(narrow=narrow, side_labels=side_labels)
-                yield Figure("graph", scene, style)
-            if length <= 3 and side_labels:
-                yield Figure("graph", scene, plain._replace(narrow=True, downward=True))
+    room = _COLUMNS - any(np.size(box.shown.value) > 3 for box in scene.boxes)
+    for plain, side_labels in product(_tensor_styles(scene), (True, False)):
+        if length > room or _cards_of(scene, side_labels) > _CARDS:
+            continue
+        wide = plain._replace(side_labels=side_labels)
+        if length < room - 1:
+            yield Figure("graph", scene, wide)
+        yield Figure("graph", scene, wide._replace(narrow=True))
+        if length <= 3 and side_labels:
+            yield Figure("graph", scene, wide._replace(narrow=True, downward=True))
 
 
 def _as_circuit(scene: Scene) -> Iterator[Figure]:

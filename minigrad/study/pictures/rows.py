@@ -42,25 +42,27 @@ def without_leaves(boxes: list[Box], kept: set[Variable], most: int) -> list[Box
     return top + rows
 
 
-def in_pairs(rows: list[Box], wrt: Variable | None) -> list[Box]:
+def in_pairs(
+    rows: list[Box], activated: dict[Variable, Variable], wrt: Variable | None
+) -> list[Box]:
     """Join an activation to its input, and an unnamed result to the one row that uses it."""
     joined = rows[:1]
     for row in rows[1:]:
         last = joined[-1]
-        if last.shown is not wrt and _belong_together(last, row):
+        if last.shown is not wrt and _belong_together(last, row, activated):
             joined[-1] = Box(last.members + row.members, "pair", path=last.path, parts=(last, row))
         else:
             joined.append(row)
     return joined
 
 
-def _belong_together(first: Box, second: Box) -> bool:
+def _belong_together(first: Box, second: Box, activated: dict[Variable, Variable]) -> bool:
     edges = first.shown.incoming
-    if first.kind in ("pair", "step") or first.shown.is_leaf or len(second.members) > 1:
+    if first.kind == "pair" or first.shown.is_leaf or len(second.members) > 1:
         return False
     if len(edges) != 1 or edges[0].result is not second.shown:
         return False
-    if len(second.shown.inputs) == 1 and edges[0].is_elementwise:
+    if activated.get(first.shown) is second.shown:
         return True
     return first.shown.generated and first.module is None and second.module is None
 

@@ -33,8 +33,7 @@ def scene_frames(scene: Scene) -> list[Frame]:
     frames = [Frame("forward", "The inputs", at_most(lines) + causes(subject, given), [])]
     frames += [_computing(subject, box) for box in scene.boxes if not box.shown.is_leaf]
     for box in scene.boxes if subject.is_forward else reversed(scene.boxes):
-        has_derivative = box.kind != "rest" and subject.derivative(box.shown) is not None
-        if has_derivative and not scene.arriving(box):
+        if _has_derivative(subject, box) and not scene.arriving(box):
             frames.append(_arrival(subject, box))
     frames += [_along(scene, arrow) for arrow in scene.arrows if arrow.edges]
     # What a row sends to its parameters shows when the gradient has passed through it.
@@ -50,6 +49,10 @@ def scene_frames(scene: Scene) -> list[Frame]:
 def at_most(lines: list[str]) -> list[str]:
     more = len(lines) - _MOST_LINES
     return lines if more <= 1 else [*lines[:_MOST_LINES], f"… and {more:,} more"]
+
+
+def _has_derivative(subject: Subject, box: Box) -> bool:
+    return box.kind != "rest" and subject.derivative(box.shown) is not None
 
 
 def _phase(subject: Subject) -> Phase:
@@ -119,7 +122,7 @@ def _along(scene: Scene, arrow: Arrow) -> Frame:
     start, end = scene.ends(arrow)
     reveals = [f"{arrow.key}-{part}" for part in ("factor", "rule", "note", "part", "in", "out")]
     lines = working(subject, arrow.edge) if arrow.edge else _through(subject, arrow)
-    if end.kind != "rest" and arrow is scene.arriving(end)[-1]:
+    if _has_derivative(subject, end) and arrow is scene.arriving(end)[-1]:
         reveals += _derivative_keys(end)
         if not arrow.edge or len(subject.arriving(end.shown)) > 1:
             lines.append(f"in all, {derivative_line(subject, end.shown)}")

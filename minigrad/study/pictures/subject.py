@@ -25,6 +25,7 @@ from minigrad.study.record.forward_mode import ForwardMode
 from minigrad.study.record.record import Record
 from minigrad.study.record.variables import Edge, Variable
 
+MOST_PATHS = 4
 CAUSE = "⚠ An infinity or NaN has its cause at {name}: {summary}."
 
 
@@ -66,6 +67,11 @@ class Subject:
     def between(self) -> set[Variable]:
         """The variables on the paths from the root to ``wrt``."""
         return set(self.record.between())
+
+    @cached_property
+    def paths(self) -> list[tuple[Edge, ...]]:
+        """Each path from the root to ``wrt``, if they are few enough to write out."""
+        return self.record.paths(limit=MOST_PATHS) or []
 
     @cached_property
     def is_smooth(self) -> bool:
