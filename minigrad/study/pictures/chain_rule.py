@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from minigrad.study.explain.explanation import Explanation
+from minigrad.study.explain.steps import Equations
 from minigrad.study.maths.text import number
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.figure import Figure
@@ -40,7 +41,7 @@ def chain_rule(figure: Figure) -> list[str]:
     rows = [centred(working)]
     if figure.blanks:
         return rows
-    if notes := wording.conventions(subject, edges):
+    if notes := [*_deltas(subject, edges), *wording.conventions(subject, edges)]:
         rows.append(figure.pen.remark(wrapped(subject.paragraph(notes), 130, 3), "convention"))
     if meaning := wording.meaning(subject):
         rows.append(figure.pen.cell(wrapped(meaning, 110), "meaning"))
@@ -61,6 +62,15 @@ def entry_equation(subject: Subject) -> list[str]:
     for same in last.name.text, number(last.value, digits):
         forms.pop(same, None)
     return [last.name.text, *map(subject.as_recorded, forms), _entry_gradient(subject)]
+
+
+def _deltas(subject: Subject, edges: list[Edge]) -> list[str]:
+    """What each δ in the equation of an entry stands for."""
+    if not subject.entry or subject.is_forward:
+        return []
+    equations = Equations(subject.record, subject.digits)
+    deltas = {edge.result: equations.delta(edge.result) for edge in edges}
+    return [f"{d} is {wording.derivative_name(subject, v)}." for v, d in deltas.items() if d]
 
 
 def _entry_gradient(subject: Subject) -> str:

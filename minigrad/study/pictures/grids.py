@@ -164,7 +164,7 @@ def insides(figure: Figure, box: Box, room: tuple[int, int] | None = None) -> tu
     subject, theme, shown = figure.subject, figure.theme, box.shown
     if not shows_inside(figure, shown.shape):
         return "", ""
-    room = room or ((128, 48) if figure.style.narrow else (128, 96))
+    room = room or ((112, 72) if figure.style.narrow else (128, 96))
     marks = subject.followed(shown)
 
     def inside(array: Any, key: str, pale: str, dark: str, blank: bool) -> str:

@@ -91,6 +91,7 @@ def test_one_entry_is_followed_along_its_paths():
     assert picture.source == mg.draw(E, W, entry=(-1, 0)).source
     marked = re.findall(r'BORDER="3" COLOR[^>]*><FONT[^>]*><B>(.*?)</B>', picture.source)
     assert marked == ["0.4", "12.1", "0.9", "−0.35", "1.3", "1.8", "−0.7", "2.6"]
+    assert "δ_z is ∂E/∂z." in picture.source
     assert f"= {2 * (x.data[:, 1] @ z.data[:, 0]):.4g}" in " ".join(texts(picture.svg()))
 
 

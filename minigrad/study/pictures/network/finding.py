@@ -54,8 +54,8 @@ def _check_covered(record: Record, layers: list[DenseLayer]) -> None:
 def _names(record: Record, column: Entries, usual: str, row: int) -> list[str]:
     """The user's names for the units of a column, or else ones that mean nothing else."""
     given = record.names.given
-    nodes = [column.origin(row, unit)[0] for unit in range(column.value.shape[1])]
-    if all(node in given and not node.shape for node in nodes):  # type: ignore[union-attr]
+    nodes: list[Any] = [column.origin(row, unit)[0] for unit in range(column.value.shape[1])]
+    if all(node in given and not node.shape for node in nodes):
         return [given[node] for node in nodes]
     if nodes[0] in given and nodes[0].shape:
         usual = given[nodes[0]]
