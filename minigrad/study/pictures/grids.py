@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from minigrad.colours import Theme, blend
+from minigrad.study.maths.text import number
 from minigrad.study.pictures.figure import Figure
-from minigrad.study.pictures.markup import clipped, fixed, holder, table
+from minigrad.study.pictures.markup import clipped, fixed, holder, table, width_of
 from minigrad.study.pictures.scene import Box
 
 GRID = 6  # rows and columns, at most
@@ -70,7 +71,22 @@ def palette(theme: Theme, strongest: str) -> list[str]:
     return [*shades, blend(theme.paper, theme.fault, 0.45)]
 
 
-def _grid(figure: Figure, array: Any, key: str, strongest: str, marks: Any, blank: bool) -> str:
+def _column_widths(figure: Figure, box: Box) -> list[int]:
+    """The same for the values and the derivative, so that one stands exactly over the other."""
+    subject, columns = figure.subject, grid_shape(box.shown.shape)[1]
+    if figure.blanks:  # which must not betray how long an answer is
+        return [72] * columns
+    arrays = [subject.value(box.shown), subject.derivative(box.shown)]
+    rows = np.vstack(
+        [np.reshape(subject.recorded(x), (-1, columns)) for x in arrays if x is not None]
+    )
+    digits = subject.asked_digits or 3
+    return [max(44, *(width_of(number(x, digits)) + 8 for x in column)) for column in rows.T]
+
+
+def _grid(
+    figure: Figure, array: Any, key: str, strongest: str, marks: Any, blank: bool, widths: list[int]
+) -> str:
     """A cell for each entry. Its key is ``key`` and its place in the flattened tensor."""
     pen, theme = figure.pen, figure.theme
     entries, marked = np.ravel(array), np.ravel(marks)
@@ -87,7 +103,7 @@ def _grid(figure: Figure, array: Any, key: str, strongest: str, marks: Any, blan
                 bgcolor=theme.paper if is_hidden else colours[i],
                 border=3 if marked[i] else 1,
                 color=theme.local if marked[i] else theme.faint,
-                width=72 if blank else 44,
+                width=widths[i % len(widths)],
                 height=46 if blank else 36,
             )
         )
@@ -171,7 +187,7 @@ def insides(figure: Figure, box: Box, room: tuple[int, int] | None = None) -> tu
         if array is None:
             return ""
         if has_grid(figure, shown.shape):
-            return _grid(figure, array, key, pale, marks, blank)
+            return _grid(figure, array, key, pale, marks, blank, _column_widths(figure, box))
         return _heat_map(figure, array, dark, marks, blank or key in figure.pen.waiting, room)
 
     is_asked = figure.blanks and not shown.is_leaf
