@@ -17,7 +17,7 @@ from minigrad.engine.no_grad import no_grad as no_grad
 from minigrad.engine.value import Value as Value, constant as constant
 from minigrad.ops import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The upper layers load on first use, so that importing minigrad costs little more than NumPy.
 _LAZY = {

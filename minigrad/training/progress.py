@@ -24,7 +24,7 @@ class Progress:
         """Say that ``steps`` steps have been made since the last whole epoch."""
         history = self.history
         done = len(history) * self.per_epoch + steps
-        in_notebook = "ipykernel" in sys.modules
+        in_notebook = type(sys.stdout).__module__.startswith("ipykernel")
         stream = sys.stdout if in_notebook else sys.stderr  # a notebook shows stderr in red
         if self.bar is None:
             from tqdm import tqdm

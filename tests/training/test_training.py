@@ -471,7 +471,7 @@ def test_an_interrupted_run_keeps_its_history_and_says_so():
 def test_a_notebook_gets_a_plot_and_a_bar_that_is_not_red(capsys, monkeypatch):
     pytest.importorskip("matplotlib")
     formatters = pytest.importorskip("IPython.core.formatters")
-    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    monkeypatch.setattr(type(sys.stdout), "__module__", "ipykernel.iostream")
     history = mg.fit(nn.Linear(3, 1), X, y, epochs=3, progress=True)
     printed = capsys.readouterr()
     assert ("100%" in printed.out, printed.err) == (True, "")
