@@ -54,13 +54,18 @@ def _operator(op: Op, reflected: bool) -> Callable[[Value, Tensor], Value]:
         ):
             return self._apply(op, (other, self) if reflected else (self, other))
 
-        result = _blank(Value)  # as in `node`, whose call would add a fifth to the time
+        result = _blank(Value)  # as in `node`, but without the cost of a call
         if reflected:
-            result._data = out = forward(y, x)
-            result._inputs, result._saved = (source, self), (out, y, x)
+            result._inputs = source, self
+            x, y = y, x
         else:
+            result._inputs = self, source
+        try:
             result._data = out = forward(x, y)
-            result._inputs, result._saved = (self, source), (out, x, y)
+        except ValueError:
+            op.check_shapes((x, y))
+            raise
+        result._saved = out, x, y
         result._op = op
         result._order = now()
         result._requires_grad = True

@@ -63,7 +63,7 @@ def _checking_keywords(method: Callable[..., Value]) -> Callable[..., Value]:
 def _size(value: Value) -> int:
     """The number of entries."""
     is_ours = sys._getframe(1).f_globals.get("__name__", "").startswith("minigrad.")
-    return value._data.size if is_ours else _Size(value._data.size)  # type: ignore[no-any-return]
+    return value._data.size if is_ours else _Size(value._data.size)
 
 
 class _Size(int):

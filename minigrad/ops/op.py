@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, ParamSpec, TypeAlias
 
 import numpy as np
 
+from minigrad.callers import modules_since_user, users_expression
+
 #: A number, an array or a Value. Ops and rules take all three alike.
 Tensor: TypeAlias = Any
 
@@ -41,6 +43,7 @@ class Operand:
 #: The arguments that a forward function takes as they are
 _READY = {np.ndarray, np.float64, np.float32, np.bool_, int, float, bool, str, slice, type(None)}
 _BROADCASTING = "counted from the last axis, their lengths must be equal or 1"
+_ON_THE_WAY = ("minigrad.callers", "minigrad.ops", "minigrad.engine", "numpy")
 _PYTORCH_KEYWORDS = {"dim": "axis", "dims": "axis", "keepdim": "keepdims"}
 
 
@@ -154,7 +157,7 @@ class Op:
             shapes, need = [np.shape(numbers[i]) for i in sorted(self.operands)], self.shapes
         if need is not None:
             listed = " and ".join(map(str, shapes if len(shapes) < 4 else dict.fromkeys(shapes)))
-            raise ValueError(f"{self.name} cannot take shapes {listed}: {need}") from None
+            raise ValueError(f"{_where()}{self.name} cannot take shapes {listed}: {need}") from None
 
     def _on_any_data(self, args: tuple[Any, ...]) -> Tensor:
         """Give NumPy's arithmetic to what has another: Python's numbers, lists, a pandas Series."""
@@ -290,6 +293,13 @@ def _holds_operand(x: Any) -> bool:
     if isinstance(x, list | tuple):
         return any(map(_holds_operand, x))
     return isinstance(x, Operand)
+
+
+def _where() -> str:
+    """The user's expression, with its names for the operands, if that is what called the op."""
+    is_direct = all(name.startswith(_ON_THE_WAY) for name in modules_since_user())
+    written = users_expression() if is_direct else ""
+    return f"in {written}, " if written else ""
 
 
 def unsupported(what: str) -> TypeError:

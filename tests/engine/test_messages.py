@@ -55,6 +55,13 @@ def test_other_libraries_spellings_give_ours(theirs, ours):
         exec(theirs, {"v": Value(np.ones((2, 3)))})
 
 
+def test_a_shape_error_names_the_operands_and_their_shapes():
+    h, W = Value(np.ones((2, 3))), Value(np.ones((4, 5)))
+    for call, written in (lambda: h @ W + 1, "h @ W"), (lambda: 2 * (h - W), "h - W"):
+        with pytest.raises(ValueError, match=rf"in {written}, .* \(2, 3\) and \(4, 5\)"):
+            call()
+
+
 def test_those_spellings_are_not_offered():
     v = Value(np.ones(3, np.float32))
     assert not hasattr(v, "view")
