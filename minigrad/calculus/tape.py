@@ -123,22 +123,26 @@ class Tape(Tracer):
     def replay(self, inputs: list[Value], rows: int) -> list[Tensor]:
         """The outputs for ``inputs`` in place of the examples. All have their rows along axis 0."""
         needs_graph = any(isinstance(y, Value) and y.requires_grad for y in self.outputs)
-        read = (
-            _itself if needs_graph or self.outer is not None else numbers_of
-        )  # arrays are quicker
+        on_values = needs_graph or self.outer is not None  # otherwise arrays are quicker
+        read = _itself if on_values else numbers_of
         batches = {x: read(batch) for x, batch in zip(self.examples, inputs, strict=True)}
         for (op, args, mapped, result), last in self._plan:
             given = [batches[x] if m else read(x) for x, m in zip(args, mapped, strict=True)]
             batch = run_batched(BatchedCall(op, given, mapped, rows, result.shape))
-            batches[result] = (
-                batch if batch.dtype == result.dtype else ops.astype(batch, result.dtype)
-            )
+            batches[result] = _like(batch, result)
             for x in last:
                 batches.pop(x, None)
         return [
             batches[y] if self.is_mapped(y) else ops.broadcast_to(read(y), (rows, *np.shape(y)))
             for y in self.outputs
         ]
+
+
+def _like(batch: Tensor, row: Value) -> Tensor:
+    """The batch in the dtype of the recorded row, and as cut off as `no_grad` left that."""
+    if isinstance(batch, Value) and batch.requires_grad and not row.requires_grad:
+        batch = batch.detach()
+    return batch if batch.dtype == row.dtype else ops.astype(batch, row.dtype)
 
 
 def _itself(x: Any) -> Any:

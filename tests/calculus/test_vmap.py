@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from compiling import assert_same, warmed
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import SAMPLES
 
@@ -236,3 +237,20 @@ def test_grad_lets_go_of_inner_gradients():
 
     u = np.ones(10_000)
     assert peak_of(lambda: mg.grad(f)(u)) < 110 * u.nbytes
+
+
+def test_what_a_row_computes_under_no_grad_takes_no_gradient():
+    w = Value(A[0])
+
+    def squared_error(x):
+        with mg.no_grad():
+            target = 3 * w * x
+        return ((w * x - target) ** 2).sum()
+
+    mg.vmap(squared_error)(B).sum().backward()
+    assert_allclose(w.grad, (-4 * A[0] * B**2).sum(0))
+
+
+def test_a_jacobian_for_each_row_compiles():
+    f = mg.vmap(mg.jacobian(lambda w, x: mg.tanh(x @ w)), (None, 0))
+    assert_same(warmed(mg.jit(f), A.T, B), f(A.T, B))
