@@ -33,6 +33,8 @@ def gradients(root: Value, wrt: Any) -> Any:
     """
     if not isinstance(wrt, Value | dict | list | tuple) and hasattr(wrt, "__next__"):
         wrt = list(wrt)
+    if (transform := tracer.get()) is not None:
+        wrt = trees.mapped(transform.operand_for, wrt)
     wanted = trees.leaves(wrt)
     _check(root, wanted)
     seed = seed_for(root)
@@ -43,7 +45,7 @@ def gradients(root: Value, wrt: Any) -> Any:
             "the root was not computed from wrt. If you made either of them anew, or computed the "
             "root from plain numbers in place of wrt, compute it again from this Value."
         )
-    on_values = is_recording() or tracer.get() is not None
+    on_values = is_recording() or transform is not None
     grads = gradients_within(root, seed, active, wanted + bases, on_values)
     return trees.mapped(lambda x: _result(_gradient_by(x, grads), root, x), wrt)
 

@@ -19,6 +19,10 @@ from minigrad.ops.op import Op, Tensor, as_tensor
 from minigrad.ops.shapes import _cast
 
 _CHANGEABLE = frozenset((np.ndarray, list, tuple))
+_UPDATED = (
+    "under vmap, each row would update this Value in its turn. Batch norm does that in training: "
+    "call model.eval() first."
+)
 
 
 class _Entry(NamedTuple):
@@ -61,15 +65,13 @@ class Tape(Tracer):
                 "choose by its numbers, use mg.where(condition, a, b); for gradients, mg.grad; to "
                 "look at it, return it; to index an array with it, use mg.constant(array)."
             )
+        if how == "assigning .data" and self._has_used(value):  # the replay would see the new
+            raise TypeError(_UPDATED)
         super().check_readable(value, how)
 
     def assign(self, target: Value, new: Tensor) -> bool:
-        was_used = any(x is target for entry in self._entries for x in entry.args)
-        if was_used or self.is_mapped(new) or self.is_mapped(target):
-            raise TypeError(
-                "under vmap, each row would update this Value in its turn. Batch norm does "
-                "that in training: call model.eval() first."
-            )
+        if self._has_used(target) or self.is_mapped(new) or self.is_mapped(target):
+            raise TypeError(_UPDATED)
         return super().assign(target, new)
 
     def copied(self, source: Value, leaf: Value, numbers: Any) -> None:
@@ -83,6 +85,9 @@ class Tape(Tracer):
 
     def as_plain(self, value: Value) -> Tensor:
         return value.detach() if value in self.mapped else plain_result(value, self.outer)
+
+    def _has_used(self, value: Value) -> bool:
+        return any(x is value for entry in self._entries for x in entry.args)
 
     def _steady(self, op: Op, i: int, x: Any) -> Any:
         """An argument that will be the same at the replay, with no Value hidden in it."""

@@ -138,10 +138,8 @@ class Program:
         ours = self._pack(results, traced, call, {}), results[self._count :]
         result = eager()
         states = [repr(rng.bit_generator.state) for rng in (*generators, *self._generators)]
-        if (
-            states[: len(generators)] != states[len(generators) :]
-        ):  # another thread drew too, so try again
-            return result, True
+        if states[: len(generators)] != states[len(generators) :]:
+            return result, True  # another thread drew too, so try again
         self.is_checked = _agree(ours, (result, read_all(self._written, [])))
         return result, self.is_checked
 

@@ -18,6 +18,7 @@ from minigrad.compiler.capture.errors import NotCompilable
 from minigrad.compiler.capture.step import eager_step
 from minigrad.compiler.capture.trace import Trace, reach_of
 from minigrad.compiler.compiled_call import FAILED, Program
+from minigrad.engine.access import Steps, steps_on
 from minigrad.engine.interpreters import setting
 from minigrad.engine.no_grad import is_recording
 from minigrad.engine.tracer import tracer
@@ -76,16 +77,17 @@ class Compiled(Wrapper):
         self._by_age: list[tuple[Any, Program]] = []
         self._refusals: dict[Any, str] = {}  # by signature
         self._captured: set[Value] = set()
-        self._latest: Program | str | None = (
-            None  # the program of the last call, or why it had none
-        )
+        self._latest: Program | str | None = None  # the last call's program, or why it had none
         self._traces = self._misses = self._earlier_runs = 0
         self._warns = warns
+        self._steps = Steps()
         if eager is None and optimizer is not None:
+            self._steps = steps_on(optimizer.params)
             eager = functools.partial(eager_step, function, optimizer)
         self._eager = eager or function
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
+        self._steps.have_run = True
         if tracer.get() is not None or differentiating.get() or _checking.get():
             return self._eager(*args, **keywords)  # the transform around us must see each op
         signature, traced = self._signature(args, keywords)

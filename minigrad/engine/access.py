@@ -84,6 +84,11 @@ def get_grad(value: Node) -> Any:
         whole = stored_grad(view.base)
         part = np.zeros_like(value._data) if whole is None else view.part_of(whole)
         return _read_only_copy(part)[()]
+    if was_stepped(value):
+        raise ValueError(
+            "a step of jit(f, optimizer=...) keeps no .grad. To see a gradient, have f return "
+            "mg.gradients(loss, w) beside the loss; to clip them, set optimizer.clip_norm."
+        )
     if grad is None and "unrecorded" in value._notes and not value._requires_grad:
         raise ValueError(
             "this Value was computed under no_grad, so no gradient ever reaches it. To update a "
@@ -121,8 +126,31 @@ def stored_grad(value: Node) -> Any:
 
 def clear_grad(value: Node) -> None:
     value._grad = None
+    if not value._notes:
+        return
     if "grad" in value._notes:
         drop_note(value, "grad")
+    if "steps" in value._notes:
+        value._notes["steps"].have_run = False
+
+
+class Steps:
+    """Training steps that keep no ``.grad``. A zero there would pass for their gradient."""
+
+    have_run = False  # since the gradients were last cleared
+
+
+def steps_on(parameters: list[Node]) -> Steps:
+    """The one `Steps` that all the steps on these parameters share."""
+    steps: Steps = parameters[0]._notes.get("steps") or Steps()
+    for parameter in parameters:
+        add_note(parameter, "steps", steps)
+    return steps
+
+
+def was_stepped(value: Node) -> bool:
+    """Whether its latest gradient is that of such a step."""
+    return "steps" in value._notes and value._notes["steps"].have_run and stored_grad(value) is None
 
 
 def add_to_grad(leaf: Node, grad: Any) -> None:

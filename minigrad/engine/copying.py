@@ -3,6 +3,7 @@
 from typing import Any
 
 from minigrad.engine.graph import Kind, is_leaf, kind_of, numbers_of, stored_grad, wrap
+from minigrad.engine.kinds import is_buffer
 from minigrad.engine.notes import NO_NOTES
 from minigrad.engine.tracer import check_readable
 from minigrad.engine.value import Value
@@ -20,9 +21,10 @@ def _reduce(value: Value) -> tuple[Any, ...]:
             f"{value._op.name}: use .detach() or .data"
         )
     grad, kind = stored_grad(value), kind_of(value)
+    notes = NO_NOTES if kind is Kind.PARAMETER else {"kind": kind}
     slots = {
         "label": value.label,
         "_grad": None if grad is None else grad.copy(),
-        "_notes": NO_NOTES if kind is Kind.PARAMETER else {"kind": kind},
+        "_notes": {**notes, "buffer": True} if is_buffer(value) else notes,
     }
     return wrap, (numbers_of(value), value._requires_grad), (None, slots)

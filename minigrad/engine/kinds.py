@@ -39,6 +39,15 @@ def mark_constant(value: Node) -> None:
     value._notes = _CONSTANT
 
 
+def mark_buffer(value: Node) -> None:
+    """Make it the state of a layer, which ``+=`` updates under `no_grad` as it does a parameter."""
+    add_note(value, "buffer", True)
+
+
+def is_buffer(value: Node) -> bool:
+    return "buffer" in value._notes
+
+
 def get_requires_grad(value: Node) -> bool:
     """Whether a gradient reaches it. Set it to freeze a parameter, or to make a constant one."""
     return value._requires_grad  # type: ignore[no-any-return]

@@ -10,7 +10,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.engine import protocols
-from minigrad.engine.access import get_grad, plain_numbers
+from minigrad.engine.access import get_grad, plain_numbers, was_stepped
 from minigrad.engine.loans import current_numbers
 from minigrad.engine.notes import add_note
 from minigrad.engine.tracer import check_readable
@@ -86,7 +86,7 @@ class ArrayMethods(Operand):
         if self.ndim:
             data = np.array2string(data, separator=", ", prefix="Value(data=")
         parts = [f"data={data!s}"]
-        if self._requires_grad and self.ndim == 0:
+        if self._requires_grad and self.ndim == 0 and not was_stepped(self):
             parts.append(f"grad={get_grad(self)}")
         if self.dtype != np.float64:
             parts.append(f"dtype={self.dtype}")

@@ -37,6 +37,10 @@ class Tracer:
         if self.outer is not None:
             self.outer.copied(source, leaf, numbers)
 
+    def operand_for(self, value: Node) -> Node:
+        """The Value that an op on ``value`` really takes, which `functional_call` may swap."""
+        return value if self.outer is None else self.outer.operand_for(value)
+
     def as_value(self, plain: Any) -> Tensor:
         """A Value for a plain array, so that an op on it, such as a random draw, is seen."""
         return plain if self.outer is None else self.outer.as_value(plain)

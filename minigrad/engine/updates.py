@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from minigrad import ops
-from minigrad.engine.graph import is_plain, numbers_of, wrap
+from minigrad.engine.graph import calls_of, is_plain, numbers_of, wrap
 from minigrad.engine.kinds import RESULT_NOTES, Kind, kind_of
 from minigrad.engine.loans import replace_numbers
 from minigrad.engine.notes import add_note
@@ -29,6 +29,11 @@ def as_input(x: Any, dtype: Any) -> Value:
     """What a layer computes with: a Value as it is, anything else as a Value of ``dtype``."""
     if type(x) is ndarray:
         return wrap(as_floats(x, dtype))
+    if type(x) is tuple and x and isinstance(x[0], Value) and _is_a_layers_batch(x[0]):
+        raise TypeError(
+            "a layer takes one tensor, but got a tuple, such as an LSTM or attention returns. "
+            "Pass its first item; to join the items, use mg.stack."
+        )
     if isinstance(x, list | tuple) and isinstance(stacked := as_tensor(x), Value):
         x = stacked
     if not is_plain(x):
@@ -36,6 +41,10 @@ def as_input(x: Any, dtype: Any) -> Value:
     value = Value(x, requires_grad=False, dtype=dtype)
     value._notes = RESULT_NOTES  # a module that keeps its input must not take it for a parameter
     return value
+
+
+def _is_a_layers_batch(x: Value) -> bool:
+    return x.ndim > 1 and any(hasattr(callee, "parameters") for callee, _ in calls_of(x))
 
 
 def as_variable(x: Any) -> Value:

@@ -1,6 +1,7 @@
 """Where weights start, and where random numbers come from.
 
-The functions whose names end in ``_`` fill a parameter and return it, as in PyTorch.
+The functions whose names end in ``_`` fill a parameter and return it, as in PyTorch. To fill a
+part, pass a slice of its ``.data``.
 
 >>> layer = mg.nn.Linear(100, 50)
 >>> print(round(mg.nn.init.kaiming_normal_(layer.weight, rng=0).data.var(), 3))
@@ -14,6 +15,7 @@ import numpy as np
 
 from minigrad.engine.value import Value
 from minigrad.ops import noise
+from minigrad.ops.op import Tensor
 
 #: What every ``rng=`` and ``seed=`` takes: a seed, a NumPy generator, or None.
 Seed: TypeAlias = int | np.random.Generator | None
@@ -55,66 +57,63 @@ def default(shape: tuple[int, ...], fan_in: int, dtype: Any = None, rng: Seed = 
     return Value(generator(rng).uniform(-bound, bound, shape), dtype=dtype)
 
 
-def constant_(tensor: Value, val: float) -> Value:
+def constant_(tensor: Tensor, val: float) -> Tensor:
     """Set every entry to ``val``."""
-    tensor.data = val
-    return tensor
+    return _fill(tensor, val)
 
 
-def zeros_(tensor: Value) -> Value:
+def zeros_(tensor: Tensor) -> Tensor:
     """Set every entry to 0."""
     return constant_(tensor, 0.0)
 
 
-def ones_(tensor: Value) -> Value:
+def ones_(tensor: Tensor) -> Tensor:
     """Set every entry to 1."""
     return constant_(tensor, 1.0)
 
 
-def uniform_(tensor: Value, a: float = 0.0, b: float = 1.0, *, rng: Seed = None) -> Value:
+def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, *, rng: Seed = None) -> Tensor:
     """Draw evenly between ``a`` and ``b``."""
-    tensor.data = generator(rng).uniform(a, b, tensor.shape)
-    return tensor
+    return _fill(tensor, generator(rng).uniform(a, b, tensor.shape))
 
 
-def normal_(tensor: Value, mean: float = 0.0, std: float = 1.0, *, rng: Seed = None) -> Value:
+def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, *, rng: Seed = None) -> Tensor:
     """Draw from a normal distribution."""
-    tensor.data = generator(rng).normal(mean, std, tensor.shape)
-    return tensor
+    return _fill(tensor, generator(rng).normal(mean, std, tensor.shape))
 
 
-def xavier_uniform_(tensor: Value, gain: float = 1.0, *, rng: Seed = None) -> Value:
+def xavier_uniform_(tensor: Tensor, gain: float = 1.0, *, rng: Seed = None) -> Tensor:
     """Glorot's initialisation, for sigmoid and tanh: a variance of 2/(fan_in + fan_out)."""
     bound = math.sqrt(3) * _glorot(tensor, gain)
     return uniform_(tensor, -bound, bound, rng=rng)
 
 
-def xavier_normal_(tensor: Value, gain: float = 1.0, *, rng: Seed = None) -> Value:
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, *, rng: Seed = None) -> Tensor:
     """`xavier_uniform_`'s variance, from a normal distribution."""
     return normal_(tensor, 0.0, _glorot(tensor, gain), rng=rng)
 
 
 def kaiming_uniform_(
-    tensor: Value,
+    tensor: Tensor,
     a: float = 0.0,
     mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
     *,
     rng: Seed = None,
-) -> Value:
+) -> Tensor:
     """He's initialisation, for ReLU: a variance of 2/fan_in. ``a`` is a leaky ReLU's slope."""
     bound = math.sqrt(3) * _he(tensor, a, mode, nonlinearity)
     return uniform_(tensor, -bound, bound, rng=rng)
 
 
 def kaiming_normal_(
-    tensor: Value,
+    tensor: Tensor,
     a: float = 0.0,
     mode: str = "fan_in",
     nonlinearity: str = "leaky_relu",
     *,
     rng: Seed = None,
-) -> Value:
+) -> Tensor:
     """`kaiming_uniform_`'s variance, from a normal distribution."""
     return normal_(tensor, 0.0, _he(tensor, a, mode, nonlinearity), rng=rng)
 
@@ -128,7 +127,15 @@ def calculate_gain(nonlinearity: str, param: float = 0.01) -> float:
     return gains[nonlinearity]
 
 
-def _fans(tensor: Value) -> dict[str, int]:
+def _fill(tensor: Tensor, numbers: Any) -> Tensor:
+    if isinstance(tensor, np.ndarray):
+        tensor[...] = numbers
+    else:
+        tensor.data = numbers
+    return tensor
+
+
+def _fans(tensor: Tensor) -> dict[str, int]:
     """How many inputs reach one unit, and how many units one input reaches."""
     if tensor.ndim < 2:
         raise ValueError(f"this needs a weight of shape (outputs, inputs, ...), got {tensor.shape}")
@@ -136,11 +143,11 @@ def _fans(tensor: Value) -> dict[str, int]:
     return {"fan_in": inputs * math.prod(kernel), "fan_out": outputs * math.prod(kernel)}
 
 
-def _glorot(tensor: Value, gain: float) -> float:
+def _glorot(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / sum(_fans(tensor).values()))
 
 
-def _he(tensor: Value, slope: float, mode: str, nonlinearity: str) -> float:
+def _he(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
     if mode not in ("fan_in", "fan_out"):
         raise ValueError(f"mode is 'fan_in' or 'fan_out', not {mode!r}")
     return calculate_gain(nonlinearity, slope) / math.sqrt(_fans(tensor)[mode])

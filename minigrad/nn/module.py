@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from minigrad.engine.graph import clear_grad, now
+from minigrad.engine.kinds import mark_buffer
 from minigrad.engine.numbers import as_floats
 from minigrad.engine.updates import assign
 from minigrad.engine.value import Value
@@ -87,6 +88,8 @@ class Module(Watched):
         if name not in self._buffers:
             self._buffers = (*self._buffers, name)
         setattr(self, name, data)
+        if data is not None:
+            mark_buffer(getattr(self, name))
 
     def __setattr__(self, name: str, new: Any) -> None:
         if name == "requires_grad":

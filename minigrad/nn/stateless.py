@@ -7,6 +7,8 @@ wherever it is used: under another name, or from a closure.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from minigrad import ops, trees
 from minigrad.engine.graph import Kind, is_plain, kind_of, numbers_of, wrap
 from minigrad.engine.interpreters import setting, tracing
@@ -30,7 +32,8 @@ def functional_call(
     """``module(*args, **kwargs)``, with these in place of the parameters and buffers so named.
 
     That makes a model a function of its weights, for `grad`, `vmap` and their kin. A tied weight is
-    replaced under all its names. With ``strict``, every name must be given.
+    replaced under all its names. With ``strict``, every name must be given. Batch norm in
+    training writes its statistics into the arrays or constants that were given for them.
 
     >>> layer = mg.nn.Linear(1, 1)
     >>> def output(weight):
@@ -63,6 +66,7 @@ def _merged(parameters: Any) -> dict[str, Tensor]:
 class _Swap(Tracer):
     def __init__(self, own: dict[str, Value], given: dict[str, Tensor], strict: bool) -> None:
         self.names = _names_of_replaced(own, given, strict)
+        self.given = given
         self.stand_ins: dict[Value, Value] = {}
         for value, name in self.names.items():
             new = given[name] if not is_plain(given[name]) else as_input(given[name], value.dtype)
@@ -81,6 +85,9 @@ class _Swap(Tracer):
 
     def stand_in(self, x: Any) -> Any:
         return self.stand_ins.get(x, x) if isinstance(x, Value) else x
+
+    def operand_for(self, value: Value) -> Any:
+        return super().operand_for(self.stand_in(value))
 
     def interpret(self, run: Callable[..., Value], op: Op, args: tuple[Any, ...]) -> Value:
         return run(op, tuple(map(self.stand_in, args)))
@@ -106,8 +113,16 @@ class _Swap(Tracer):
         if is_parameter(given) or kind_of(given) is Kind.CONSTANT:
             with setting(tracer, self.outer):
                 assign(given, new)
-        else:  # an array or a result has nowhere to keep it beyond this call
-            self.stand_ins[target] = new if isinstance(new, Value) else wrap(numbers_of(new))
+            return True
+        name = self.names[target]
+        array = self.given[name]
+        if not isinstance(array, np.ndarray) or self.outer is not None:
+            raise TypeError(
+                f"the model updates {name}, and what was given for it cannot keep that. Give only "
+                "dict(model.named_parameters()), or an mg.constant for it, or call model.eval()."
+            )
+        np.copyto(array, numbers_of(new))
+        self.stand_ins[target] = wrap(numbers_of(new))
         return True
 
     def as_plain(self, value: Value) -> Tensor:

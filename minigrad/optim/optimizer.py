@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -64,6 +64,10 @@ class Optimizer(Watched):
     @state.setter
     def state(self, state: list[State]) -> None:
         self._state = state
+
+    @property
+    def param_groups(self) -> NoReturn:
+        raise AttributeError("there are no parameter groups: use optimizer.lr and optimizer.params")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.settings or (name == "clip_norm" and value is not None):

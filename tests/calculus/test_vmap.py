@@ -254,3 +254,15 @@ def test_what_a_row_computes_under_no_grad_takes_no_gradient():
 def test_a_jacobian_for_each_row_compiles():
     f = mg.vmap(mg.jacobian(lambda w, x: mg.tanh(x @ w)), (None, 0))
     assert_same(warmed(mg.jit(f), A.T, B), f(A.T, B))
+
+
+def test_a_write_that_the_replay_would_see_too_early_is_refused():
+    w = Value(1.0)
+
+    def f(x):
+        y = w * x
+        w.data *= 2
+        return y
+
+    with pytest.raises(TypeError, match="each row would update"):
+        mg.vmap(f)(A)

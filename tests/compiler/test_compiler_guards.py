@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import minigrad as mg
 from minigrad import Value, nn, optim
+from minigrad.engine.graph import stored_grad
 
 pytestmark = pytest.mark.filterwarnings("error:jit runs")
 X = np.array([0.5, -1.0])
@@ -94,7 +95,7 @@ def test_a_step_that_runs_eagerly_still_trains_and_leaves_grad_alone():
     w = Value(0.0)
     optimizer = Counting([w], 1.0)
     loss = assert_runs_eagerly(mg.jit(lambda: 3 * w + 1, optimizer=optimizer), "step")
-    assert (loss.item(), loss.requires_grad, w.data, w.grad) == (1, False, -3, 0)
+    assert (loss.item(), loss.requires_grad, w.data, stored_grad(w)) == (1, False, -3, None)
     assert optimizer.steps == 1
 
 

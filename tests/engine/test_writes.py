@@ -1,5 +1,6 @@
 """A write takes effect or raises, a look changes nothing, and a Value stays what it is."""
 
+import contextlib
 import copy
 
 import numpy as np
@@ -241,3 +242,75 @@ def test_the_graph_can_be_read_and_not_written():
     for name in "op", "inputs":
         with pytest.raises(AttributeError):
             setattr(y, name, None)
+
+
+def test_a_loop_over_buffers_updates_them_in_a_copy_too():
+    layer = copy.deepcopy(nn.BatchNorm1d(2, dtype=np.float32))
+    with mg.no_grad():
+        for buffer in layer.buffers():
+            buffer += np.float64(2)
+    assert_array_equal(layer.running_var.data, np.float32([3, 3]), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("make", "context"),
+    [
+        (lambda w: w.copy().detach(), mg.no_grad),
+        (lambda w: mg.constant(w.data), mg.no_grad),
+        (lambda w: Value(w.data, requires_grad=False), contextlib.nullcontext),
+    ],
+)
+def test_an_average_that_a_loop_leaves_behind_raises_at_the_next_step(make, context):
+    w = Value([1.0, 2.0])
+    averages = [make(w)]
+
+    def update():
+        with context():
+            for average in averages:
+                average *= 0.9
+                average += 0.1 * w.detach()
+
+    update()
+    with pytest.raises(RuntimeError, match=r"v\.data \*= "):
+        update()
+
+
+def test_constants_still_start_totals_again_and_again():
+    w, start, zero = Value([1.0, 2.0]), mg.constant([1.0, 1.0]), mg.constant(0.0)
+
+    def totals():
+        h, total = start, zero
+        h += w
+        total += h.sum()
+        return total.item()
+
+    assert totals() == 5
+    with mg.no_grad():
+        assert totals() == totals() == 5
+
+
+def test_an_update_of_a_result_under_no_grad_does_not_cut_its_graph():
+    h = Value([1.0, 2.0]) * 0.1
+    with mg.no_grad(), pytest.raises(RuntimeError, match="computed from one"):
+        h -= 1
+
+
+def test_a_compiled_step_shows_no_zero_for_its_gradient():
+    w = Value(3.0)
+    optimizer = mg.optim.SGD([w], lr=0.25)
+    step = mg.jit(lambda: w * w, optimizer=optimizer)
+    for _ in range(2):
+        optimizer.zero_grad()
+        assert w.grad == 0
+        step()
+        with pytest.raises(ValueError, match=r"mg\.gradients"):
+            print(w.grad)
+    assert repr(w) == "Value(data=0.75)"
+    (w * w).backward()
+    assert w.grad == 1.5
+
+
+def test_init_fills_a_slice_of_a_parameters_data():
+    bias = Value([1.0, 2.0, 3.0])
+    nn.init.zeros_(bias.data[1:])
+    assert bias.sum().item() == 1

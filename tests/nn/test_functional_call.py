@@ -99,7 +99,11 @@ def test_threads_do_not_see_each_others_weights():
 
 def test_batch_norm_updates_the_buffers_that_it_was_given():
     norm, mean = nn.BatchNorm1d(2), mg.constant([0, 0])
-    nn.functional_call(norm, norm.state_dict(), X)
+    arrays = norm.state_dict()
+    nn.functional_call(norm, arrays, X)
+    assert_allclose(arrays["running_mean"], 0.1 * X.mean(0))
+    with pytest.raises(TypeError, match="cannot keep"):
+        mg.grad(lambda weights: nn.functional_call(norm, weights, X).sum())(arrays)
     nn.functional_call(norm, (dict(norm.named_parameters()), {"running_mean": mean}), X)
     assert_allclose(mean.data, 0.1 * X.mean(0))
     assert not norm.running_mean.data.any()
@@ -118,3 +122,8 @@ def test_batch_norm_updates_the_buffers_that_it_was_given():
 def test_what_would_be_ignored_is_refused(weights, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         nn.functional_call(Pair(lambda m: m.a * m.b.item()), weights, **options)
+
+
+def test_gradients_by_a_models_own_weight_are_by_the_one_given():
+    model = Pair(lambda m: mg.gradients(m.a**3 + m.b, [m.a, m.b])[0])
+    assert nn.functional_call(model, {"a": Value(5.0)}).item() == 75

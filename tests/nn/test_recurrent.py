@@ -61,3 +61,9 @@ def test_float32_stays_and_dropout_acts_between_layers_in_training(kind):
 def test_shapes_that_do_not_fit_are_named(args, message):
     with pytest.raises((TypeError, ValueError), match=message):
         nn.LSTM(3, 5)(*args)
+
+
+@pytest.mark.parametrize("layer", [nn.LSTM, nn.LSTMCell])
+def test_the_next_layer_does_not_take_output_and_state_for_a_batch(layer):
+    with pytest.raises(TypeError, match="first item"):
+        nn.Sequential(layer(3, 2), nn.Linear(2, 1))(np.ones((4, 3)))

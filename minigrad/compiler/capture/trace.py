@@ -134,9 +134,9 @@ class Trace(Tracer):
         if self.refusal is not None:
             raise self.refusal
         if changed:
+            name = max((guard.name for guard in changed), key=len)  # `model.h` before `model`
             raise NotCompilable(
-                f"it changes {changed[0].name}. Pass what it needs as an argument, and return "
-                "what is new."
+                f"it changes {name}. Pass what it needs as an argument, and return what is new."
             )
         return output
 
@@ -148,7 +148,7 @@ class Trace(Tracer):
         grads = gradients_for(self.optimizer, pass_on_values(loss, seed_for(loss)))
         self.graph.phase = "update"
         with no_grad():
-            self.optimizer.apply(grads, lr, lambda value: value)
+            self.optimizer.apply(detached(grads), lr, lambda value: value)
             return detached(result)
 
     def _check_result(self) -> None:
