@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import itertools
 from types import CodeType
 from typing import NamedTuple
 
@@ -19,11 +20,13 @@ class Names(NamedTuple):
 def names_in(code: CodeType) -> Names:
     """Those that it reads, sets or deletes, in the functions that it defines too."""
     names = Names([], [], [], [])
-    for step in dis.get_instructions(code):
+    for before, step in itertools.pairwise([None, *dis.get_instructions(code)]):
         if step.opname == "MATCH_CLASS":  # what `case Point(x=0)` does
             names.variables.extend(["isinstance", "getattr"])
         elif step.opname == "IS_OP":
-            names.attributes.append(IDENTITY)
+            # Since Python 3.14, `tuple(x for ...)` asks whether `tuple` is still the built-in.
+            if before is None or before.opname != "LOAD_COMMON_CONSTANT":
+                names.attributes.append(IDENTITY)
         elif step.opname == "IMPORT_NAME":
             names.imports.append(step.argval)
         elif step.opcode in dis.hasname:
