@@ -198,6 +198,7 @@ def _against(logits: Tensor, truth: Tensor) -> Tensor:
     lambda g, out, logit, target: g * (sigmoid(logit) - target),
     lambda g, out, logit, target: -g * logit,
     notation="log(1 + exp(logit)) - target * logit",
+    checks_numbers=True,
 )
 def _binary_cross_entropy_with_logits(logit: Tensor, target: Tensor) -> Tensor:
     _check_probabilities(target)
@@ -240,6 +241,7 @@ def _off_zero(p: Tensor) -> Tensor:
     lambda g, out, p, target: g * ((1 - target) / _off_zero(1 - p) - target / _off_zero(p)),
     lambda g, out, p, target: g * (log1p(-p) - log(p)),
     notation="-(target * log(p) + (1 - target) * log(1 - p))",
+    checks_numbers=True,
     kink=Kink(
         lambda out, p, target: ((p == 0) & (target != 0)) | ((p == 1) & (target != 1)),
         "ln 0 is taken as −100, and its slope as 1e12",

@@ -92,6 +92,7 @@ class Op:
     # How it is computed
     keeps_integers: bool = False  # it works on indices and masks too; other ops get them as floats
     allocates: bool = False  # its result is sure to be a new array
+    checks_numbers: bool = False  # it raises on some, so it must run even if its result is unused
     on_scalar: Any = None  # the forward function for a float64, where NumPy's is slow
 
     # What to tell people

@@ -106,6 +106,22 @@ def test_a_choice_by_the_numbers_is_made_at_each_call(forward, native):
         assert_same(compiled(x), forward(x + 1) + 1)
 
 
+@pytest.mark.parametrize("native", [False, True])
+@pytest.mark.parametrize(
+    ("loss", "error"),
+    [
+        (mg.binary_cross_entropy, ValueError),
+        (mg.binary_cross_entropy_with_logits, ValueError),
+        (lambda x, i: (x + mg.stop_gradient(x)[i]).sum(), IndexError),
+    ],
+)
+def test_a_check_stays_though_the_gradient_does_not_need_its_result(loss, error, native):
+    slope, x = mg.jit(mg.grad(loss), native=native), np.array([0.25, 0.5])
+    slope(x, np.array([0, 1]))
+    with pytest.raises(error):
+        slope(x, np.array([0, 2]))
+
+
 def test_many_scalars_keep_numpys_arithmetic():
     def f(x, y):
         for _ in range(20):

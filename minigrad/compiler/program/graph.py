@@ -116,14 +116,23 @@ class Graph:
         return node
 
     def needed_for(self, results: list[Node]) -> list[Node]:
-        """The ops that the results depend on, and all random draws, in order."""
+        """The ops that the results depend on, all random draws and all checks, in order."""
         needed = set(results)
         kept = []
         for node in reversed(self.nodes):
-            if node in needed or node.is_random:
+            if node in needed or node.is_random or _may_raise(node):
                 needed.update(node.operands)
                 kept.append(node)
         return kept[::-1]
+
+
+def _may_raise(node: Node) -> bool:
+    """Whether eager code would refuse some numbers here: a bad target, say, or a bad index."""
+    op = node.op
+    if not op.rearranges:
+        return bool(op.checks_numbers)
+    varying = {i for i, x in enumerate(node.args) if type(x) is Node and x.constant is None}
+    return 0 in varying and not varying <= op.operands
 
 
 def _simplified(node: Node, op: Op) -> Node | None:
