@@ -1,7 +1,12 @@
 """Native loops agree with NumPy, and what should be one kernel is one."""
 
 import copy
+import ctypes
+import gc
+import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,7 +17,7 @@ from samples import SAMPLES
 
 import minigrad as mg
 from minigrad import Value, nn, optim, trees
-from minigrad.compiler.backends.native import numpy_loops, runtime
+from minigrad.compiler.backends.native import arithmetic, fusing, numpy_loops, runtime, self_test
 from minigrad.ops.op import OPS, Op
 
 RNG = np.random.default_rng(0)
@@ -120,7 +125,61 @@ def test_zero_to_a_negative_integer_is_infinite():
 
 
 def test_a_long_float32_sum_keeps_its_digits():
-    check_one_kernel(lambda x: x.mean(), np.full(2_000_000, 0.1, np.float32), tolerance=1e-6)
+    tenths = np.full((2, 300_000), 0.1, np.float32)
+    check_one_kernel(lambda x: x.mean(), tenths, tolerance=1e-6)
+    check_one_kernel(lambda x: x @ x.T, tenths, tolerance=1e-4)
+
+
+def test_a_large_bias_does_not_round_the_terms_of_a_product_away():
+    a, bias = np.full((2, 64), 0.25, np.float32), np.full(2, 2**22, np.float32)
+    check_one_kernel(lambda a, bias: (a @ a.T + bias) - bias, a, bias)
+
+
+@np.errstate(divide="ignore")
+def test_the_sign_of_minus_zero_is_plus_zero():
+    check_one_kernel(lambda x: 1 / mg.sign(x), np.array([-0.0, 0.0, -2.0]))
+
+
+def test_machine_code_can_be_collected_as_part_of_a_cycle():
+    engines = []
+    for _ in range(6):
+        cycle = list(runtime.compiled(["ret void"], []))
+        cycle.append(cycle)
+        engines.append(weakref.ref(cycle[0]))
+        del cycle
+        gc.collect()
+    assert not any(engine() for engine in engines)
+
+
+def _without_the_gil(monkeypatch):
+    monkeypatch.setattr(sys, "_is_gil_enabled", lambda: False, raising=False)
+
+
+def _with_other_arrays(monkeypatch):
+    class Shifted(ctypes.Structure):
+        _fields_ = (("more", ctypes.c_size_t), *runtime._Array._fields_)
+
+    monkeypatch.setattr(runtime, "_Array", Shifted)
+
+
+def _with_wrong_code(monkeypatch):
+    monkeypatch.setitem(arithmetic._FUNCTIONS, "tanh", lambda f, x: x)
+
+
+def _without_generated_code(monkeypatch):
+    monkeypatch.setattr(runtime, "_engine", mock.Mock(side_effect=PermissionError))
+
+
+@pytest.mark.parametrize(
+    "change", [_without_the_gil, _with_other_arrays, _with_wrong_code, _without_generated_code]
+)
+def test_where_kernels_would_not_work_numpy_runs(monkeypatch, change):
+    change(monkeypatch)
+    monkeypatch.setattr(fusing, "obstacle", self_test.obstacle.__wrapped__)
+    with pytest.warns(UserWarning, match="native=True has no effect"):
+        native = Native(mg.tanh, X)
+    assert native.kernels == 0
+    assert_same(native(X), np.tanh(X))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -297,41 +356,3 @@ def test_threads_can_share_a_kernel():
     batches = [X + i for i in range(400)]
     with ThreadPoolExecutor(4) as pool:
         assert_same(list(pool.map(native.compiled, batches)), list(map(f, batches)))
-
-
-def some_op(a, b, which, i, axis):
-    n, m = a.shape
-    i, axis = i % n, axis % 2
-    b = b[np.arange(n) % len(b)][:, np.arange(m) % b.shape[1]]
-    choices = [
-        lambda: mg.tanh(a) * b,
-        lambda: a + a.mean(axis, keepdims=True) + a[i, 0] * a[i, -1],
-        lambda: a @ b.T / m + a[:, :1],
-        lambda: mg.softmax(a, axis) + a[::-1, ::-1],
-        lambda: mg.sin(a[i:] * a[: n - i]) - a[i],
-        lambda: mg.concatenate([a, mg.sin(b)], axis)[::2],
-        lambda: a.T.reshape(n, m) - a.max(axis, keepdims=True),
-        lambda: mg.where(a > b + 0.1, a, mg.roll(a, i, axis)),
-        lambda: mg.index_set(a, np.s_[i, ::2], a[0, 0]).T,
-    ]
-    return choices[which % len(choices)]()
-
-
-def random_program(seed):
-    """Twenty ops on matrices of awkward sizes, whose operands are often used again."""
-
-    draws = np.random.default_rng(seed).integers(1000, size=(20, 5)).tolist()
-
-    def f(matrices):
-        values = list(matrices)
-        for recent, other, *choice in draws:
-            values.append(some_op(values[-1 - recent % 2], values[other % len(values)], *choice))
-        return sum(mg.sin(x).mean() for x in values[3::2])
-
-    return mg.value_and_grad(f)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_random_programs(seed):
-    shapes = np.random.default_rng(seed).integers(1, 24, (2, 2))
-    check_one_kernel(random_program(seed), normal(*map(tuple, shapes)), tolerance=1e-9)

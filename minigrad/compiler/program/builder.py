@@ -24,7 +24,7 @@ from minigrad.compiler.program.instructions import (
 from minigrad.compiler.program.strides import broadcast, transposed, view_of
 
 DTYPES = ("float64", "float32", "bool", "int64", "int32", "int16", "int8", "uint16", "uint8")
-_LONGEST_FLOAT32_SUM = 4096  # a longer one would lose digits that NumPy keeps
+LONGEST_FLOAT32_SUM = 4096  # a longer one would lose digits that NumPy keeps
 
 
 class CannotLower(Exception):
@@ -121,7 +121,7 @@ class Builder:
         count = math.prod(x.shape[i] for i in axes)
         if count == 1:
             return x
-        if name == "sum" and x.dtype == "float32" and count > _LONGEST_FLOAT32_SUM:
+        if name == "sum" and x.dtype == "float32" and count > LONGEST_FLOAT32_SUM:
             return self.cast(self.reduce(name, self.cast(x, "float64"), axes), x.dtype)
         key = name, x, axes
         if key not in self._known:

@@ -125,8 +125,8 @@ def _capped(f: Function, relation: str, x: Vector, bound: float) -> Vector:
 
 
 def _sign(f: Function, x: Vector) -> Vector:
-    size = _where(f, _compare(f, "gt", f.intrinsic("fabs", x), 0), _like(x, 1), x)
-    return f.intrinsic("copysign", size, x)
+    size = f.intrinsic("fabs", x)  # which is the answer for both zeros and for NaN
+    return _where(f, _compare(f, "gt", size, 0), f.intrinsic("copysign", _like(x, 1), x), size)
 
 
 # The C library's exp takes one number at a time. Ours has no call and no branch in it:

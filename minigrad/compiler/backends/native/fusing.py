@@ -1,11 +1,13 @@
 """Gather the nodes that a kernel can do into as few kernels as possible."""
 
+import warnings
 from collections import defaultdict
 from typing import Any
 
 from minigrad.compiler.backends.native.kernel import Kernel
 from minigrad.compiler.backends.native.numpy_loops import has_loop
 from minigrad.compiler.backends.native.scheduling import can_share_a_loop
+from minigrad.compiler.backends.native.self_test import obstacle
 from minigrad.compiler.backends.tuning import ITEM
 from minigrad.compiler.program.builder import DTYPES, Builder, CannotLower
 from minigrad.compiler.program.graph import Graph, Listing, Node, key_of
@@ -19,6 +21,9 @@ MOST_NODES = 20_000  # a longer program would take too long to compile, and runs
 def fused(listing: Listing) -> Listing:
     """The same program, with a call to a kernel in place of each run of nodes that one can do."""
     if len(listing.nodes) > MOST_NODES:
+        return listing
+    if reason := obstacle():
+        warnings.warn(f"native=True has no effect here: {reason}", stacklevel=2)
         return listing
     listing = _with_early_draws(listing)
     readers: dict[Node, list[Node]] = defaultdict(list)

@@ -11,7 +11,10 @@ import numpy as np
 
 from minigrad.compiler.program.instructions import View
 
-FEATURES = binding.get_host_cpu_features()
+try:
+    FEATURES = binding.get_host_cpu_features()
+except RuntimeError:  # LLVM cannot ask every processor, and then goes by its name
+    FEATURES = binding.FeatureMap()
 HAS_AVX512 = FEATURES.get("avx512f", False)
 VECTOR_BYTES = 64 if HAS_AVX512 else 32
 

@@ -31,13 +31,13 @@ def has_loop(step: Instruction) -> bool:
 def _loop(name: str, *dtypes: str) -> Any:
     """The capsule, and the addresses of the loop, of its context and of its data."""
     ufunc = ufunc_named(name)
-    if not hasattr(ufunc, "_get_strided_loop"):
+    try:
+        _, capsule = ufunc._resolve_dtypes_and_context(tuple(map(np.dtype, dtypes)))
+        call_info = _capsule_pointer(capsule, _LAYOUT)  # a ValueError if it has another name
+        ufunc._get_strided_loop(capsule)
+    except (AttributeError, TypeError, ValueError):
         return None
-    _, capsule = ufunc._resolve_dtypes_and_context(tuple(map(np.dtype, dtypes)))
-    if _LAYOUT.decode() not in repr(capsule):
-        return None
-    ufunc._get_strided_loop(capsule)
-    return capsule, *(ctypes.c_size_t * 3).from_address(_capsule_pointer(capsule, _LAYOUT))
+    return capsule, *(ctypes.c_size_t * 3).from_address(call_info)
 
 
 def write_call(f: Function, step: Instruction) -> None:

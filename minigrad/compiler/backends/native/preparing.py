@@ -6,13 +6,12 @@ product     a matmul by our own tiles, which may have a third operand to add
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from operator import methodcaller
 
 from minigrad.compiler.backends.native.numpy_loops import has_loop
 from minigrad.compiler.program import passes
-from minigrad.compiler.program.builder import Builder
+from minigrad.compiler.program.builder import LONGEST_FLOAT32_SUM, Builder
 from minigrad.compiler.program.instructions import Instruction, Program, View
 from minigrad.compiler.program.strides import broadcast, permuted, view_of
 
@@ -46,9 +45,7 @@ class _Layouts:
         if len(out.shape) > 2 and not any(b.strides[:-2]):  # one tall matrix, and no stack
             a, out = (self._as_rows(x) for x in (a, out))
             b = b._replace(shape=b.shape[-2:], strides=b.strides[-2:])
-        entries = math.prod(b.shape[-2:])
-        is_costly_to_copy = b.strides[-1] != 1 and entries > _MOST_COPIED
-        if (a.shape[-2] * entries > _MOST_TERMS or is_costly_to_copy) and has_loop(step):
+        if _is_for_blas(a, b) and has_loop(step):
             a, b = (x if _suits_blas(x) else self._contiguous(x, everywhere=True) for x in (a, b))
             return Instruction("matmul", out, (a, b))
         return Instruction("product", out, (a, b if b.strides[-1] == 1 else self._contiguous(b)))
@@ -76,6 +73,14 @@ class _Layouts:
         return broadcast(self.copies[source], x.shape)
 
 
+def _is_for_blas(a: View, b: View) -> bool:
+    rows, inner, columns = *a.shape[-2:], b.shape[-1]
+    if a.dtype == "float32" and inner > LONGEST_FLOAT32_SUM:  # BLAS adds up in blocks
+        return True
+    is_costly_to_copy = b.strides[-1] != 1 and inner * columns > _MOST_COPIED
+    return is_costly_to_copy or rows * inner * columns > _MOST_TERMS
+
+
 def _suits_blas(x: View) -> bool:
     (rows, columns), (down, across) = x.shape[-2:], x.strides[-2:]
     return (across == 1 and (down >= columns or rows == 1)) or (down == 1 and across >= rows)
@@ -98,7 +103,7 @@ def _copy(out: View, x: View) -> Instruction:
 
 
 def _with_addends(program: Program) -> Program:
-    """``a @ b + c`` as one product, which then starts from c and not from 0."""
+    """``a @ b + c`` as one product, which adds c before it stores a tile."""
     readers = Counter(x.buffer for step in program.instructions for x in step.args)
     products = {step.out.buffer: step for step in program.instructions if step.name == "product"}
 

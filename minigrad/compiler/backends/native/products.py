@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from minigrad.compiler.backends.native.arithmetic import computed
 from minigrad.compiler.backends.native.llvm import (
     HAS_AVX512,
     VECTOR_BYTES,
@@ -46,11 +47,12 @@ def write_product(f: Function, step: Instruction) -> None:
                     results.append(f.intrinsic("fmuladd", factor, row[j], totals[len(results)]))
             return results
 
-        totals = [constant(0, dtype, width)] * len(cells)
-        for c in addend:
+        totals = f.loop(inner, add_terms, [constant(0, dtype, width)] * len(cells))
+        for c in addend:  # last, since a large one would round each small term away
             corner = entry(matrices[3], c, top, left)
-            totals = [f.load(entry(corner, c, i, j), dtype, width, c.strides[-1]) for i, j in cells]
-        totals = f.loop(inner, add_terms, totals)
+            for n, (i, j) in enumerate(cells):
+                term = f.load(entry(corner, c, i, j), dtype, width, c.strides[-1])
+                totals[n] = computed(f, "add", dtype, totals[n], term)
         corner = entry(matrices[0], out, top, left)
         for (i, j), total in zip(cells, totals, strict=True):
             f.store(entry(corner, out, i, j), total)

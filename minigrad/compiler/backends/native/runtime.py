@@ -19,6 +19,7 @@ _compiling = threading.Lock()
 ARRAY, FLOAT64, FLOAT32, INTEGER, BOOLEAN = range(5)
 #: What it gives: all is well, an array is not what the loops expect, or a check has failed
 DONE, REFUSED, INVALID = range(3)
+_C_ORDER_AND_ALIGNED = 0x101  # among the flags of an array
 
 
 def _python(name: str) -> str:
@@ -27,11 +28,44 @@ def _python(name: str) -> str:
     return f"inttoptr (i64 {address} to ptr)"
 
 
-# %array is NumPy's struct: head, type, data, ndim, shape, strides, base, dtype, flags.
-# %argument is its kind, the dtype and size of an array, and where its address or number goes.
-# %plan is the count and list of the arguments, those of the steps, the bases, and the `valid` flag.
+class _Array(ctypes.Structure):
+    """The start of NumPy's C struct, which ``%array`` below repeats."""
+
+    _fields_ = (
+        ("head", ctypes.c_byte * (object.__basicsize__ - 8)),
+        ("type", ctypes.c_size_t),
+        ("data", ctypes.c_size_t),
+        ("ndim", ctypes.c_int),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.c_size_t),
+        ("base", ctypes.c_size_t),
+        ("dtype", ctypes.c_size_t),
+        ("flags", ctypes.c_int),
+    )
+
+
+def can_read_arrays() -> bool:
+    """Whether this NumPy keeps the fields of an array where `run` looks for them."""
+    x = np.zeros((2, 3))
+    seen = _Array.from_address(id(x))
+    found = seen.type, seen.data, seen.ndim, seen.dtype, seen.flags
+    expected = id(np.ndarray), x.ctypes.data, x.ndim, id(x.dtype), x.flags.num
+    return found == expected and seen.shape[:2] == [2, 3]
+
+
+# `run` goes through the arguments, and then calls each step. In Python it would be
+#
+#     for x, (kind, dtype, size, target) in zip(arguments, plan.wanted):
+#         if kind == ARRAY and not (x.dtype is dtype and x.size == size and x is in C order):
+#             return REFUSED
+#         *target = the address of x's entries, or the number x
+#     for code, places in plan.steps:
+#         code(plan.bases, places)
+#     return DONE if *plan.valid else INVALID
+#
+# but asking an array for its address takes Python longer than a small kernel needs to run.
 _RUN = f"""
-%array = type {{[{object.__basicsize__ - 8} x i8], ptr, ptr, i32, ptr, ptr, ptr, ptr, i32}}
+%array = type {{[{_Array.head.size} x i8], ptr, ptr, i32, ptr, ptr, ptr, ptr, i32}}
 %argument = type {{i64, ptr, i64, ptr}}
 %plan = type {{i64, ptr, i64, ptr, ptr, ptr}}
 
@@ -86,8 +120,8 @@ layout:
   %wanted_dtype = extractvalue %argument %how, 1
   %wanted_size = extractvalue %argument %how, 2
   %has_dtype = icmp eq ptr %dtype, %wanted_dtype
-  %c_and_aligned = and i32 %flags, 257
-  %has_layout = icmp eq i32 %c_and_aligned, 257
+  %c_and_aligned = and i32 %flags, {_C_ORDER_AND_ALIGNED}
+  %has_layout = icmp eq i32 %c_and_aligned, {_C_ORDER_AND_ALIGNED}
   %suits = and i1 %has_dtype, %has_layout
   br i1 %suits, label %measure, label %refuse
 measure:
@@ -159,7 +193,8 @@ def _engine(source: str) -> Any:
         machine = binding.Target.from_default_triple().create_target_machine(
             binding.get_host_cpu_name(), FEATURES.flatten(), opt=1, jit=True
         )
-        module = binding.parse_assembly(source, binding.create_context())
+        # The collector might free a context of our own before the engine that still needs it.
+        module = binding.parse_assembly(source, binding.get_global_context())
         module.verify()
         engine = binding.create_mcjit_compiler(module, machine)
         engine.finalize_object()
