@@ -13,26 +13,28 @@ def by_time_step(
     variables: list[Variable], recurrences: list[Recurrence], kept: set[Variable]
 ) -> list[Box]:
     """A box for each time step, which shows the same state in each, and one for all else."""
-    home: dict[Variable, Box] = {}
+    boxes: dict[Variable, Box] = {}
+    folded: set[Variable] = set()
     for recurrence in recurrences:
         for t, (step, state) in enumerate(zip(recurrence.steps, recurrence.states, strict=True), 1):
             inner = [v for v in step if v is not state and v not in kept and not v.is_leaf]
             box = Box([*inner, state], "step", path=f"step {t}")
-            home.update(dict.fromkeys(box.members, box))
-    boxes = ((home.get(variable) or Box([variable]), variable) for variable in variables)
-    return [box for box, variable in boxes if box.shown is variable]
+            boxes[state] = box
+            folded.update(inner)
+    return [boxes.get(v) or Box([v]) for v in variables if v in boxes or v not in folded]
 
 
 def without_leaves(boxes: list[Box], kept: set[Variable], most: int) -> list[Box]:
     """Of the leaves, keep ``kept``, the first inputs, and a few that several rows share."""
-    rows = [box for box in boxes if not box.shown.is_leaf]
+    rows: list[Box] = []
+    leaves: list[Box] = []
+    for box in boxes:
+        (leaves if box.shown.is_leaf else rows).append(box)
     home = {member: row for row in rows for member in row.members}
     first = {v for member in rows[0].members for v in member.inputs} if rows else set()
     top: list[Box] = []
-    for box in boxes:
+    for box in leaves:
         leaf = box.shown
-        if not leaf.is_leaf:
-            continue
         users = {home.get(edge.result) for edge in leaf.incoming}
         is_telling = len(users) > 1 or (leaf in first and leaf.grad is None)
         if leaf in kept and len(users) == 1 and (user := users.pop()):

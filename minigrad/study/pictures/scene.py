@@ -13,7 +13,7 @@ import numpy as np
 from minigrad.study.pictures.subject import Subject, size
 from minigrad.study.record.variables import Edge, Variable
 
-#: So many contributions to one tensor are measured, at most.
+#: So many contributions to one variable are measured, at most.
 MOST_MEASURED = 1000
 
 
@@ -59,7 +59,7 @@ class Scene:
         self.subject = subject
         self.boxes = boxes  # in forward order
         self.folded = folded  # sentences that say what is not shown
-        for arrow in arrows:
+        for arrow in arrows if subject.is_forward else ():
             arrow.edges = list(filter(subject.carries, arrow.edges))
         #: In the order in which derivatives pass along them, and then those of constants.
         self.arrows = sorted(arrows, key=self._turn)
@@ -111,7 +111,7 @@ def arrows_among(
 ) -> list[Arrow]:
     """The arrows from these boxes to their inputs. ``elsewhere`` places one that is in no box."""
     home = {member: box for box in boxes for member in box.members}
-    arrows: dict[tuple[Box, Box, Edge | None], Arrow] = {}
+    edges: dict[tuple[Box, Box, Edge | None], list[Edge]] = defaultdict(list)
     for box in boxes:
         # The two edges of x·x stay apart, but not a hundred of them.
         uses = Counter(edge.source for edge in box.shown.outgoing if box.kind == "variable")
@@ -119,19 +119,21 @@ def arrows_among(
             for edge in member.outgoing:
                 source = home.get(edge.source) or elsewhere(box, edge.source)
                 if source and source is not box:
-                    apart = 0 < uses[edge.source] <= 4 and source.kind != "rest"
-                    ends = (box, source, edge if apart else None)
-                    arrows.setdefault(ends, Arrow(box, source)).edges.append(edge)
-            reached = {edge.source for edge in member.outgoing}
-            for variable in member.inputs if box.kind != "run" else []:
-                if variable not in reached and home.get(variable, box) is not box:
-                    arrows.setdefault((box, home[variable], None), Arrow(box, home[variable]))
-    return list(arrows.values())
+                    apart = 0 < uses.get(edge.source, 0) <= 4 and source.kind != "rest"
+                    edges[box, source, edge if apart else None].append(edge)
+            for constant in _constant_inputs(member) if box.kind != "run" else ():
+                if home.get(constant, box) is not box:
+                    edges.setdefault((box, home[constant], None), [])
+    return [Arrow(result, source, along) for (result, source, _), along in edges.items()]
+
+
+def _constant_inputs(variable: Variable) -> list[Variable]:
+    reached = {edge.source for edge in variable.outgoing}
+    return [source for source in variable.inputs if source not in reached]
 
 
 def largest(subject: Subject, edges: list[Edge], count: int) -> list[Edge]:
-    """The edges that contribute most, in the order of the backward pass."""
-    if edges and edges[0].source.shape:  # each of n reads of an entry would cost n to measure
-        edges = edges[:MOST_MEASURED]
-    kept = heapq.nlargest(count, edges, key=lambda edge: size(subject.contribution(edge)))
+    """Of the first edges, those that contribute most, in the order of the backward pass."""
+    measured = edges[:MOST_MEASURED]
+    kept = heapq.nlargest(count, measured, key=lambda edge: size(subject.contribution(edge)))
     return sorted(kept, key=lambda edge: edge.order)

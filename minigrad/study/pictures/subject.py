@@ -16,12 +16,12 @@ import numpy as np
 
 from minigrad.engine.value import Value
 from minigrad.study.explain.entries import indexed
-from minigrad.study.explain.forward import _pushed
+from minigrad.study.explain.forward import tangent_rule
 from minigrad.study.maths import text
 from minigrad.study.maths.digits import enough_digits, sum_of_products, with_numbers
 from minigrad.study.maths.formula import Formula, derivative
 from minigrad.study.record.conventions import kinks_at
-from minigrad.study.record.faults import Fault, first_fault
+from minigrad.study.record.faults import Fault, first_fault, is_spoiled
 from minigrad.study.record.forward_mode import ForwardMode
 from minigrad.study.record.record import Record
 from minigrad.study.record.variables import Edge, Variable
@@ -77,7 +77,7 @@ class Subject:
     @cached_property
     def is_smooth(self) -> bool:
         """Whether the paths to ``wrt`` pass no kink, jump or infinity."""
-        is_finite = all(np.isfinite(variable.value).all() for variable in self.between)
+        is_finite = not any(is_spoiled(variable.value) for variable in self.between)
         return is_finite and self.between.isdisjoint(self.record.kinked)
 
     @cached_property
@@ -155,7 +155,7 @@ class Subject:
 
     def tangent_rule(self, edge: Edge) -> Formula:
         """What an edge adds to its result's tangent, in terms of `tangent_symbol` of its source."""
-        return _pushed(self.rules_of(edge), self.tangent_symbol(edge.source))
+        return tangent_rule(self.rules_of(edge), self.tangent_symbol(edge.source))
 
     @np.errstate(all="ignore")
     def total(self, edges: Sequence[Edge]) -> Any:

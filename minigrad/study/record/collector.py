@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY = 50_000  # new objects
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -15,4 +17,6 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > _MANY:
+            gc.collect(1)  # one search makes them old, where the collector would take two
         gc.enable()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.engine.graph import calls_of
 from minigrad.engine.value import Value
 from minigrad.naming import callers_variables, find_names, modules_of, stem_for
 from minigrad.nn import Sequential
@@ -39,7 +40,8 @@ class Names:
             node: text.printable(name if uses[name] == 1 else self.numbered(name, lowered=True))
             for node, name in chosen.items()
         }
-        self._outputs = Counter(self._found.of_output(node) for node in filter(modules_of, nodes))
+        outputs = filter(modules_of, filter(calls_of, nodes))
+        self._outputs = Counter(map(self._found.of_output, outputs))
 
     def numbered(self, stem: str, lowered: bool = False) -> str:
         """The next free one of stem1, stem2, ..."""

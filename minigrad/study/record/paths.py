@@ -40,7 +40,9 @@ def count_paths(on_the_way: list[Variable]) -> int:
     """How many paths lead through what `between` gave, up to 10¹⁸. None is listed to count it."""
     counts: dict[Variable, int] = {}
     for variable in on_the_way:
-        count = sum([counts[edge.result] for edge in variable.incoming])
+        count = 0
+        for edge in variable.incoming:
+            count += counts[edge.result]
         counts[variable] = min(count or 1, _COUNTLESS)
     return counts[on_the_way[-1]]
 
@@ -49,6 +51,8 @@ def list_paths(
     wrt: Variable, linking: Linking, limit: int, longest: float
 ) -> list[list[Link]] | None:
     """Each path from the root to ``wrt``, or None if they are too many or one is too long."""
+    if len({edge.result for edge in wrt.incoming}) > limit:  # each begins a path of its own
+        return None
     paths: list[list[Link]] = []
     path: list[Link] = []  # from wrt upwards. Every way up ends at the root.
     waiting = [(0, link) for link in reversed(linking(wrt.incoming))]

@@ -46,18 +46,12 @@ class Variable:
         self.node = node
         self.name = name
         self.value = value
+        self.shape: tuple[int, ...] = value.shape
+        self.is_leaf = node.op is None
         self.grad = grad  # None if no gradient reaches it
         self.step: int | None = None  # 1 for the first variable to pass its gradient back
         self.outgoing: list[Edge] = []  # one for each use of an input in its formula
         self.incoming: list[Edge] = []  # their contributions add up to its gradient
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(np.shape(self.value))
-
-    @property
-    def is_leaf(self) -> bool:
-        return self.node.op is None
 
     @property
     def generated(self) -> bool:
