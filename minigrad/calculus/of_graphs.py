@@ -40,13 +40,15 @@ def gradients(root: Value, wrt: Any) -> Any:
     seed = seed_for(root)
     bases = [view.base for view in map(view_of, wanted) if view is not None]
     active, _ = active_nodes([root], wanted + bases)
-    if not active and not any(map(derivative_of, walk(root))):  # a derivative may well be flat
-        raise ValueError(
-            "the root was not computed from wrt. If you made either of them anew, or computed the "
-            "root from plain numbers in place of wrt, compute it again from this Value."
-        )
     on_values = is_recording() or transform is not None
     grads = gradients_within(root, seed, active, wanted + bases, on_values)
+    is_unreached = grads.keys().isdisjoint(wanted + bases)
+    if is_unreached and not any(map(derivative_of, walk(root))):  # a derivative may well be flat
+        raise ValueError(
+            "the root was not computed from wrt. If you made either of them anew, computed the "
+            "root from plain numbers in place of wrt, or set requires_grad only afterwards, "
+            "compute it again from this Value."
+        )
     return trees.mapped(lambda x: _result(_gradient_by(x, grads), root, x), wrt)
 
 

@@ -81,14 +81,11 @@ def get_grad(value: Node) -> Any:
     check_readable(value, ".grad")
     grad = value._grad
     if grad is None and (view := view_of(value)) is not None:
+        refuse_if_stepped(view.base)
         whole = stored_grad(view.base)
         part = np.zeros_like(value._data) if whole is None else view.part_of(whole)
         return _read_only_copy(part)[()]
-    if was_stepped(value):
-        raise ValueError(
-            "a step of jit(f, optimizer=...) keeps no .grad. To see a gradient, have f return "
-            "mg.gradients(loss, w) beside the loss; to clip them, set optimizer.clip_norm."
-        )
+    refuse_if_stepped(value)
     if grad is None and "unrecorded" in value._notes and not value._requires_grad:
         raise ValueError(
             "this Value was computed under no_grad, so no gradient ever reaches it. To update a "
@@ -148,9 +145,12 @@ def steps_on(parameters: list[Node]) -> Steps:
     return steps
 
 
-def was_stepped(value: Node) -> bool:
-    """Whether its latest gradient is that of such a step."""
-    return "steps" in value._notes and value._notes["steps"].have_run and stored_grad(value) is None
+def refuse_if_stepped(value: Node) -> None:
+    if "steps" in value._notes and value._notes["steps"].have_run and stored_grad(value) is None:
+        raise ValueError(
+            "a step of jit(f, optimizer=...) keeps no .grad. To see a gradient, have f return "
+            "mg.gradients(loss, w) beside the loss; to clip them, set optimizer.clip_norm."
+        )
 
 
 def add_to_grad(leaf: Node, grad: Any) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from minigrad import ops
 from minigrad.engine.access import refuse_write_to_view
-from minigrad.engine.graph import Kind, derivative_of, kind_of, stored_grad, walk
+from minigrad.engine.graph import Kind, derivative_of, kind_of, numbers_of, stored_grad, walk
 from minigrad.engine.kinds import is_buffer
 from minigrad.engine.no_grad import is_recording
 from minigrad.engine.notes import add_note
@@ -98,12 +98,18 @@ def _update(parameter: Value, sign: str, other: Tensor, compute: Callable[..., V
         )
     new = compute(parameter, other)
     if new.shape != parameter.shape:
+        if sign == "+" and _is_a_bare_zero(parameter):  # as in: total = Value(0); total += row
+            return new
         raise ValueError(
             f"under no_grad, {sign}= updates a parameter, which must keep its shape "
             f"{parameter.shape}, but the result has shape {new.shape}. "
             f"For a new Value, write v = v {sign} ..."
         )
     return _assigned(parameter, new)
+
+
+def _is_a_bare_zero(value: Value) -> bool:
+    return value.ndim == 0 and stored_grad(value) is None and numbers_of(value) == 0
 
 
 def _assigned(target: Value, new: Value) -> Value:

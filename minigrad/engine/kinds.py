@@ -6,6 +6,7 @@ This is also where a result that takes no gradient lets go of its inputs.
 from contextvars import ContextVar
 from enum import Enum
 
+from minigrad.engine.freezing import note_freeze, note_thaw
 from minigrad.engine.notes import Node, add_note, drop_note
 from minigrad.engine.views import View, view_of
 from minigrad.engine.watched import note_change
@@ -68,6 +69,7 @@ def set_requires_grad(value: Node, wanted: bool) -> None:
         drop_note(value, "kind")
         drop_note(value, "view")
     value._requires_grad = bool(wanted)
+    (note_thaw if wanted else note_freeze)(value)
     note_change()
 
 

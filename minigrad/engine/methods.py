@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from minigrad import ops
 from minigrad.engine import protocols
-from minigrad.engine.access import get_grad, plain_numbers, was_stepped
+from minigrad.engine.access import get_grad, plain_numbers
 from minigrad.engine.loans import current_numbers
 from minigrad.engine.notes import add_note
 from minigrad.engine.tracer import check_readable
@@ -86,8 +87,9 @@ class ArrayMethods(Operand):
         if self.ndim:
             data = np.array2string(data, separator=", ", prefix="Value(data=")
         parts = [f"data={data!s}"]
-        if self._requires_grad and self.ndim == 0 and not was_stepped(self):
-            parts.append(f"grad={get_grad(self)}")
+        if self._requires_grad and self.ndim == 0:
+            with suppress(ValueError):  # a compiled step has kept none
+                parts.append(f"grad={get_grad(self)}")
         if self.dtype != np.float64:
             parts.append(f"dtype={self.dtype}")
         if self.label is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from minigrad import ops
 from minigrad.engine.backward import Pull, chain_rule, pull_back
 from minigrad.engine.deferred_reads import DeferredReads
+from minigrad.engine.freezing import last_thaw, skipping_frozen
 from minigrad.engine.masks import Masks
 from minigrad.engine.notes import Node
 from minigrad.engine.numbers import like
@@ -41,6 +42,8 @@ def run_pass(
     """
     reads = plugged_in(root, pull, arguments)
     outermost = reads.pull if plug_in is None else plug_in(reads.pull)
+    if last_thaw[0]:
+        outermost = skipping_frozen(outermost)
     grads = chain_rule(root, seed, outermost, keep)
     reads.flush_reads(grads)
     return grads

@@ -90,7 +90,9 @@ def call_ufunc(value: Node, ufunc: np.ufunc, method: str, *args: Any, **keywords
 
     what = f"np.{name}" if hasattr(np, ufunc.__name__) else f"the ufunc {name}"  # or SciPy's
     if "out" in keywords:
-        what += " with out= (for `array += value`, write `array = array + value`)"
+        what += (
+            " with out= (for `array += v`, write `array = array + v`, or else `array += v.data`)"
+        )
     elif extra := [word for word in keywords if word != "axis" or method == "__call__"]:
         what += f" with {extra[0]}="
     function = ufunc if method == "__call__" else getattr(ufunc, method)

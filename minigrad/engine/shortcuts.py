@@ -15,6 +15,7 @@ from minigrad import ops
 from minigrad.engine import access, passes, value as core
 from minigrad.engine.backward import chain_rule, pull_back
 from minigrad.engine.deferred_reads import is_small_read
+from minigrad.engine.freezing import last_thaw, predates_a_thaw
 from minigrad.engine.masks import selects
 from minigrad.engine.methods import ArrayMethods
 from minigrad.engine.notes import NO_NOTES
@@ -144,6 +145,8 @@ def _backpropagate(root: Value, seed: Tensor) -> dict[Value, Tensor]:
         return plugged.pull(node, i, g)
 
     grads = silent().run(chain_rule, root, seed, pull)
+    if last_thaw[0] and predates_a_thaw(grads):  # which is rare, and known only now
+        return passes.backpropagate(root, seed)
     if plugged is not None:
         silent().run(plugged.flush_reads, grads)
     return grads

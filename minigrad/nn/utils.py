@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from minigrad import ops
+from minigrad.engine.access import refuse_if_stepped
 from minigrad.engine.graph import check_readable, stored_grad
 from minigrad.engine.updates import set_stored_grad
 from minigrad.engine.value import Value
@@ -25,6 +26,7 @@ def clip_grad_norm_(parameters: Iterable[Value] | Value, max_norm: float) -> flo
     params = [parameters] if isinstance(parameters, Value) else list(dict.fromkeys(parameters))
     for p in params:
         check_readable(p, "clip_grad_norm_")
+        refuse_if_stepped(p)
     limit = max_norm if max_norm == np.inf else amount("max_norm", max_norm)
     grads, norm = clipped([stored_grad(p) for p in params], limit)
     for p, grad in zip(params, grads, strict=True):

@@ -10,6 +10,7 @@ from minigrad import ops
 from minigrad.engine.graph import derivative_of, is_leaf, now, order_of, saved_of, sources_of, walk
 from minigrad.engine.value import Value
 from minigrad.nn.module import Module
+from minigrad.nn.results import is_parameter
 from minigrad.nn.state import saved_values
 from minigrad.optim import Optimizer
 from minigrad.training.data import Array
@@ -29,7 +30,7 @@ def checked_loss(
     graph = walk(result)
     own = set(saved_values(model).values())
     _refuse_strays(graph, own | set(optimizer.params), began)
-    _refuse_outdated_optimizer(set(graph), own, optimizer)
+    _refuse_outdated_optimizer(set(graph), own, optimizer, began)
     _refuse_broadcast(graph, output, y)
     return result
 
@@ -55,11 +56,18 @@ def _refuse_strays(graph: list[Value], known: set[Value], began: int) -> None:
         )
 
 
-def _refuse_outdated_optimizer(used: set[Value], own: set[Value], optimizer: Optimizer) -> None:
+def _refuse_outdated_optimizer(
+    used: set[Value], own: set[Value], optimizer: Optimizer, began: int
+) -> None:
     held = set(optimizer.params)
     has_unused = any(p.requires_grad for p in held - own - used)
-    lacks_used = any(p.requires_grad for p in (own & used) - held)
-    if has_unused and lacks_used:
+    lacking = [p for p in (own & used) - held if p.requires_grad]
+    if any(order_of(p) > began and is_parameter(p) for p in lacking):
+        raise ValueError(
+            "the model has made a parameter in forward(), which the optimizer lacks. Make it in "
+            "__init__, or run the model once before you train it."
+        )
+    if has_unused and lacking:
         raise ValueError(
             "the optimizer holds parameters that the model no longer has, and lacks some that it "
             "has now. Make the optimizer after you have replaced a layer or a weight."

@@ -289,3 +289,21 @@ def test_fit_trains_while_another_thread_keeps_drawing():
         assert trained() == expected
     finally:
         done.set()
+
+
+def test_an_update_that_is_written_in_place_compiles_from_a_rate_of_zero():
+    class Momentum(mg.optim.Optimizer):
+        slots = ("velocity",)
+
+        def update(self, p, g, lr, state, read):
+            g *= 2
+            p -= lr * self.keep(state["velocity"], read(state["velocity"]) + g)
+            return p
+
+    w = Value([1.0])
+    optimizer = Momentum([w], lr=0.0)
+    step = mg.jit(lambda: w.sum(), optimizer=optimizer)
+    step()
+    optimizer.lr = 1.0
+    step()
+    assert step.source and w.data == [-3]

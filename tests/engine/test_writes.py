@@ -314,3 +314,26 @@ def test_init_fills_a_slice_of_a_parameters_data():
     bias = Value([1.0, 2.0, 3.0])
     nn.init.zeros_(bias.data[1:])
     assert bias.sum().item() == 1
+
+
+def test_a_zero_starts_a_total_of_rows_under_no_grad():
+    total = Value(0.0)
+    with mg.no_grad():
+        for row in Y:
+            total += row
+    assert total.data == [9]
+
+
+def test_what_was_computed_while_a_weight_was_frozen_sends_it_no_gradient():
+    w, x = Value(3.0), Value(2.0)
+    for _ in range(2):
+        w.grad = 0
+        before = w * 5
+        w.requires_grad = False
+        meanwhile = w * w * x + w * x
+        w.requires_grad = True
+        total = before + meanwhile + w * 100
+        total.backward()
+        assert w.grad == mg.gradients(total, w).item() == 105
+    with pytest.raises(ValueError, match="only afterwards"):
+        mg.gradients(meanwhile, w)

@@ -493,3 +493,16 @@ def test_a_native_run_is_the_eager_run(compiled, monkeypatch):
     ]
     assert asked == [True]
     assert_allclose(*runs)
+
+
+def test_a_layer_that_is_made_in_the_first_step_is_not_left_untrained():
+    class Lazy(nn.Module):
+        def __init__(self):
+            self.first, self.last = nn.Linear(1, 2), None
+
+        def forward(self, x):
+            self.last = self.last or nn.Linear(2, 1)
+            return self.last(self.first(x))
+
+    with pytest.raises(ValueError, match="run the model once"):
+        mg.fit(Lazy(), [[0], [1]], [0, 1])

@@ -239,7 +239,7 @@ class Tracer(tracer.Tracer):
             self.refuse("it updates a Value that it was given or has made. Return the new Value.")
         if not isinstance(new, Value):  # we cannot tell where these numbers came from
             self.refuse("it loads numbers into a Value. Do that outside the function.")
-        self.written[target] = new
+        self.written[target] = self.written.get(new, new)  # as when update() says p -= ...
         return True
 
     def backward(self, run: Callable[[], dict[Value, Tensor]]) -> dict[Value, Tensor]:
