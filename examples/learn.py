@@ -1,4 +1,4 @@
-"""Watch a neuron and a network learn, read why, and get a picture of the backward pass.
+"""Watch a neuron and a network learn, read why, and get a live page of the backward pass.
 
 python examples/learn.py
 """
@@ -33,7 +33,7 @@ print("\n3. One such neuron cannot learn XOR. A network of them can, by the same
 X, t = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
 network = mg.FeedForwardNetwork(2, [3], init="normal", seed=0)
 network_picture = mg.draw(network.loss(X, t))
-units_picture = mg.draw(network.loss([[1, 1]], [0]), view="units")
+units_picture = mg.draw(network.loss(X, t), view="units", row=3)
 first = network.evaluate(X, t)
 print("   epoch   0⊕0   0⊕1   1⊕0   1⊕1  squared error")
 for epoch in range(0, 801, 100):
@@ -45,8 +45,9 @@ for epoch in range(0, 801, 100):
 print("\n4. Open the backward pass of each:\n")
 for picture, name, what in [
     (neuron_picture, "neuron.svg", "the neuron, with the path to w marked"),
-    (neuron_picture, "neuron.html", "the same, one step at a time"),
+    (neuron_picture, "neuron.html", "the same, live: step through it, and change any input"),
     (network_picture, "network.svg", "the network, in matrices"),
     (units_picture, "units.svg", "the network, unit by unit, for the input 1⊕1"),
+    (units_picture, "xor.html", "the same, live: press Train, and watch it learn"),
 ]:
     print(f"   {picture.save(f'out/{name}')!s:17} {what}")

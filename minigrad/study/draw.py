@@ -20,12 +20,11 @@ from minigrad.files import replacing
 from minigrad.study.explain.entries import checked_index, split_entry
 from minigrad.study.maths.terminal import for_terminal
 from minigrad.study.maths.text import printable
-from minigrad.study.page.notes import notes_of
 from minigrad.study.page.player import Player
 from minigrad.study.pictures import svg, wording
 from minigrad.study.pictures.figure import Figure, View
 from minigrad.study.pictures.folding import Folder
-from minigrad.study.pictures.frames import frames_of, stills
+from minigrad.study.pictures.frames import stills
 from minigrad.study.pictures.layouts import VIEWS, Layouts, drawn, first_legible
 from minigrad.study.pictures.markup import Pen
 from minigrad.study.pictures.render import TIME_LIMIT, Graphviz, GraphvizMissing, NoFont
@@ -226,11 +225,7 @@ class Picture:
         True
         """
         with Graphviz(self.time_limit) as graphviz:
-            figure = self._figure(graphviz)
-            frames = frames_of(figure)
-            tagged = replace(figure, pen=replace(figure.pen, tagged=True))
-            picture = _file(graphviz, drawn(tagged), "svg").decode()
-        return Player(figure.title, picture, frames, notes_of(figure))
+            return Player(self._figure(graphviz), graphviz)
 
     def frames(self, path: str | os.PathLike[str]) -> list[Path]:
         """Save each step of the player as a numbered picture. Nothing moves from one to the next.

@@ -63,3 +63,4 @@ def test_the_main_job_needs_no_extras_and_no_dot(tmp_path):
     assert "(y − t) · y(1 − y) · x" in printed
     assert re.search(r"800 +0\.0\d +0\.9\d +0\.9\d +0\.0\d", printed)
     assert "−0.1331" in (tmp_path / "out/neuron.svg").read_text(encoding="utf-8")
+    assert '"whyNotLive":null' in (tmp_path / "out/xor.html").read_text(encoding="utf-8")

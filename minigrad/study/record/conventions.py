@@ -20,14 +20,20 @@ def kinks_at(node: Any) -> Any:
     return node.op.kink.at(*saved_of(node)) if node.op and node.op.kink else np.False_
 
 
+def may_jump(node: Any) -> bool:
+    """Whether a node compares two numbers, of which one takes a gradient."""
+    if node is None or node.op is None or node.op.is_differentiable or not node.op.elementwise:
+        return False
+    moves = [source is not None and source.requires_grad for source in sources_of(node)]
+    return bool(saved_of(node)[0].dtype == bool and len(moves) == 2 and any(moves))
+
+
 @np.errstate(all="ignore")
 def jumps_at(node: Any) -> Any:
     """True where a comparison such as x > 0 would tip over at the least change of a parameter."""
-    if node is None or node.op is None or node.op.is_differentiable or not node.op.elementwise:
+    if not may_jump(node):
         return np.False_
     out, *arguments = saved_of(node)
-    if out.dtype != bool:
-        return np.False_
     jumps = np.zeros(out.shape, bool)
     for i, source in enumerate(sources_of(node)):
         if source is not None and source.requires_grad:

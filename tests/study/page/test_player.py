@@ -1,7 +1,6 @@
 """The step-through page, in a real browser, and the same steps as frames."""
 
 import re
-import shutil
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,36 +9,6 @@ from drawing import fan_out, neuron
 
 import minigrad as mg
 from minigrad import Value
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("needs chromium on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a page from a file, and checks afterwards that it neither failed nor loaded more."""
-    page, problems, requests = browser.new_page(offline=True), [], []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-    path = tmp_path / "page.html"
-
-    def open_page(html):
-        path.write_text(html, encoding="utf-8")
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert not problems
-    assert set(requests) == {path.as_uri()}
 
 
 def visible(page):
@@ -91,9 +60,11 @@ def test_buttons_step_and_play(opened):
 
 def test_a_click_gives_the_chain_rule_and_a_drag_pans(opened):
     page = opened(neuron().player().html)
-    box = page.locator("#v0")
+    page.click("#fit")
+    page.click("#last")
+    box = page.locator("#v0 polygon").first
     start = box.bounding_box()
-    box.hover()
+    page.mouse.move(start["x"] + start["width"] / 2, start["y"] + start["height"] / 2)
     page.mouse.down()
     page.mouse.move(start["x"] + start["width"] / 2 + 200, start["y"] + start["height"] / 2)
     page.mouse.up()
@@ -102,14 +73,15 @@ def test_a_click_gives_the_chain_rule_and_a_drag_pans(opened):
     page.keyboard.press("+")
     assert box.bounding_box()["width"] == pytest.approx(1.3 * start["width"], rel=0.02)
     page.mouse.wheel(0, 400)
-    page.wait_for_function("w => v0.getBoundingClientRect().width < w", arg=start["width"])
-    page.click("#fit")
+    page.wait_for_timeout(200)
+    assert box.bounding_box()["width"] < start["width"]
+    page.click("#last", force=True)
     assert box.bounding_box() == pytest.approx(start)
-    box.click()
-    assert page.inner_text("#chain").splitlines() == [
+    box.click(force=True)
+    assert page.locator("#chain > div").all_inner_texts()[2:] == [
         "∂E/∂w = ∂E/∂y · ∂y/∂z · ∂z/∂w",
         "= (y − t) · y(1 − y) · x",
-        "= (−0.3775) · 0.235 · 1.5",
+        "= (−0.3775) × 0.235 × 1.5",
         "= −0.1331",
     ]
 
@@ -130,10 +102,11 @@ def test_labels_stay_text(opened):
     label = "</script><b>$svg&amp;"
     x = Value(2.0, label)
     page = opened(mg.draw(mg.sin(x), x, title=f"</title>{label}").player().html)
-    page.click("#v0")
     assert page.title() == f"</title>{label}"
     assert label in visible(page)
     assert page.inner_text("#lines") == f"{label} = 2"
+    page.keyboard.press("End")
+    page.press("#v0", "Enter")
     assert label in page.inner_text("#chain")
     assert page.locator("b").count() == 0
 
@@ -153,7 +126,7 @@ def test_each_view_plays_to_the_whole_picture(opened, options, box):
     assert len(visible(page)) < everything
     page.keyboard.press("End")
     assert len(visible(page)) == everything
-    page.click(box)
+    page.press(box, "Enter")
     assert "∂E/∂" in page.inner_text("#chain")
 
 

@@ -1,0 +1,134 @@
+// Which part of the picture is in view, and how large it is.
+
+/** @typedef {{x: number, y: number, scale: number}} Shot its centre, and pixels for each point */
+
+const GLIDE = 350; // milliseconds
+const ORDINARY = 24; // points of most text in a picture
+const MARGIN = 12; // pixels
+const LEGIBLE = 16.5; // pixels for the smallest text of a step, at the usual font size
+
+export class Camera {
+  /** @param {SVGSVGElement} svg */
+  constructor(svg) {
+    const { x, y, width, height } = svg.viewBox.baseVal;
+    this.svg = svg;
+    this.picture = new DOMRect(x, y, width, height);
+    this.shot = this.whole();
+    this.frame = 0;
+    this.jump(this.shot);
+  }
+
+  get size() {
+    const { width, height } = this.svg.getBoundingClientRect();
+    return { width: width || 1, height: height || 1 };
+  }
+
+  /** @returns {Shot} */
+  whole() {
+    const { picture, size } = this;
+    const scale = Math.min(size.width / picture.width, size.height / picture.height, 1.5);
+    return { x: picture.x + picture.width / 2, y: picture.y + picture.height / 2, scale };
+  }
+
+  /** The point of the picture at a place in the window. @param {number} x @param {number} y */
+  pointAt(x, y) {
+    return new DOMPoint(x, y).matrixTransform(this.svg.getScreenCTM()?.inverse());
+  }
+
+  /** @param {Element[]} parts */
+  around(parts) {
+    const boxes = parts.map((shown) => shown.getBoundingClientRect());
+    const from = this.pointAt(
+      Math.min(...boxes.map((b) => b.left)),
+      Math.min(...boxes.map((b) => b.top)),
+    );
+    const to = this.pointAt(
+      Math.max(...boxes.map((b) => b.right)),
+      Math.max(...boxes.map((b) => b.bottom)),
+    );
+    return new DOMRect(from.x, from.y, to.x - from.x, to.y - from.y);
+  }
+
+  /**
+   * The widest shot in which these parts are legible: with their boxes, if those fit too.
+   * @param {Element[]} parts
+   * @returns {Shot}
+   */
+  onto(parts) {
+    const { picture, size } = this;
+    const boxes = parts.map((shown) => shown.closest(".node") ?? shown);
+    const texts = boxes.flatMap((box) => [...box.querySelectorAll("text")]);
+    const smallest = Math.min(
+      ORDINARY,
+      ...texts.map((text) => Number(text.getAttribute("font-size"))),
+    );
+    const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
+    const scale = (LEGIBLE * rem) / 16 / smallest;
+    if (scale <= this.whole().scale) return this.whole();
+    const [width, height] = [size.width, size.height].map(
+      (length) => (length - 2 * MARGIN) / scale,
+    );
+    const areas = [boxes, parts, boxes.slice(0, 1), parts.slice(0, 1)].map((some) =>
+      this.around(some),
+    );
+    const area = areas.find((some) => some.width <= width && some.height <= height) ?? areas[3];
+    return {
+      x: within(area.x + area.width / 2, picture.x, picture.width, size.width / scale),
+      y: within(area.y + area.height / 2, picture.y, picture.height, size.height / scale),
+      scale,
+    };
+  }
+
+  /** @param {Shot} shot */
+  jump(shot) {
+    cancelAnimationFrame(this.frame);
+    const [width, height] = [this.size.width / shot.scale, this.size.height / shot.scale];
+    this.shot = shot;
+    this.svg.setAttribute(
+      "viewBox",
+      `${shot.x - width / 2} ${shot.y - height / 2} ${width} ${height}`,
+    );
+  }
+
+  /** @param {Shot} to */
+  glide(to) {
+    if (matchMedia("(prefers-reduced-motion: reduce)").matches) return this.jump(to);
+    const from = this.shot;
+    const start = performance.now();
+    const move = () => {
+      const share = Math.min((performance.now() - start) / GLIDE, 1);
+      /** @param {keyof Shot} key */
+      const between = (key) => from[key] + (to[key] - from[key]) * share * (2 - share);
+      this.jump({ x: between("x"), y: between("y"), scale: between("scale") });
+      if (share < 1) this.frame = requestAnimationFrame(move);
+    };
+    move();
+  }
+
+  /** @param {number} factor @param {{x: number, y: number}} fixed the point that stays in place */
+  zoom(factor, fixed = this.shot) {
+    const { x, y, scale } = this.shot;
+    const wanted = Math.max(this.whole().scale / 2, Math.min(scale * factor, 8));
+    const share = scale / wanted;
+    this.jump({
+      x: fixed.x + (x - fixed.x) * share,
+      y: fixed.y + (y - fixed.y) * share,
+      scale: wanted,
+    });
+  }
+
+  /** Move the picture by so many pixels. @param {number} right @param {number} down */
+  pan(right, down) {
+    const { x, y, scale } = this.shot;
+    this.jump({ x: x - right / scale, y: y - down / scale, scale });
+  }
+}
+
+/**
+ * The nearest centre at which the view does not run off the picture.
+ * @param {number} centre @param {number} start @param {number} length @param {number} seen
+ */
+function within(centre, start, length, seen) {
+  if (seen >= length) return start + length / 2;
+  return Math.max(start + seen / 2, Math.min(centre, start + length - seen / 2));
+}
