@@ -219,10 +219,10 @@ class Picture:
         return Path(path)
 
     def player(self) -> Player:
-        """The page that steps through both passes, to show in a notebook.
+        """The live page, to show in a notebook: step through both passes, and change any input.
 
-        >>> "<svg" in mg.draw(mg.exp(Value(1.0))).player().html
-        True
+        >>> mg.draw(mg.exp(Value(1.0))).player().html
+        '<!DOCTYPE html>...'
         """
         with Graphviz(self.time_limit) as graphviz:
             return Player(self._figure(graphviz), graphviz)

@@ -106,12 +106,12 @@ class Notes:
     def _over_paths(self, variable: Variable, paths: list[tuple[Edge, ...]]) -> list[str]:
         subject, gradient = self.subject, self.subject.derivative(variable)
         names = " + ".join(" · ".join(map(wording.local_name, path)) for path in paths)
-        formulas = products_added([[subject.rules_of(e).local for e in path] for path in paths])
+        slopes: Any = [[subject.rules_of(edge).local for edge in path] for path in paths]
         numbers = [list(map(subject.multiplier, path)) for path in paths]
         edges = list(dict.fromkeys(edge for path in paths for edge in path))
         return [
             f"{wording.derivative_name(subject, variable)} = {names}",
-            f"= {formulas}",
+            f"= {products_added(slopes)}",
             f"= {subject.sum_of_products(numbers, gradient)}",
             f"= {subject.number(gradient)}",
             *wording.conventions(subject, edges),

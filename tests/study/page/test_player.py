@@ -5,16 +5,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from browsing import visible
 from drawing import fan_out, neuron
 
 import minigrad as mg
 from minigrad import Value
-
-
-def visible(page):
-    script = """all => all.filter(text => getComputedStyle(text).visibility == "visible")
-                          .map(text => text.textContent.trim())"""
-    return page.eval_on_selector_all("svg text", script)
 
 
 def test_keys_step_forward_and_then_backward(opened):

@@ -159,7 +159,7 @@ def test_drawing_changes_no_gradient_and_says_when_a_leaf_has_changed():
 def test_a_lone_leaf_can_be_drawn():
     x = Value(2.0)
     assert shown(mg.draw(x, x)) == [["x", "2", "∂x/∂x = 1"]]
-    assert "<svg" in mg.draw(x, view="layers").player().html
+    assert mg.draw(x, view="layers").player().why_not_live is None
 
 
 def test_every_op_can_be_drawn():
