@@ -10,6 +10,7 @@ import numpy as np
 
 from minigrad import ops
 from minigrad.calculus.forward_pass import plain_result
+from minigrad.engine.freezing import was_frozen_for
 from minigrad.engine.graph import numbers_of, wrap
 from minigrad.engine.interpreters import tracing
 from minigrad.engine.tracer import Tracer
@@ -132,7 +133,8 @@ class Tape(Tracer):
         read = _itself if on_values else numbers_of
         batches = {x: read(batch) for x, batch in zip(self.examples, inputs, strict=True)}
         for (op, args, mapped, result), last in self._plan:
-            given = [batches[x] if m else read(x) for x, m in zip(args, mapped, strict=True)]
+            pairs = zip(args, mapped, strict=True)
+            given = [batches[x] if m else read(_as_taken(x, result)) for x, m in pairs]
             batch = run_batched(BatchedCall(op, given, mapped, rows, result.shape))
             batches[result] = _like(batch, result)
             for x in last:
@@ -141,6 +143,10 @@ class Tape(Tracer):
             batches[y] if self.is_mapped(y) else ops.broadcast_to(read(y), (rows, *np.shape(y)))
             for y in self.outputs
         ]
+
+
+def _as_taken(x: Any, result: Value) -> Any:
+    return x.detach() if isinstance(x, Value) and was_frozen_for(x, result) else x
 
 
 def _like(batch: Tensor, row: Value) -> Tensor:

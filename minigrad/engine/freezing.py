@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from minigrad.engine.backward import Pull
 from minigrad.engine.notes import Node, add_note
-from minigrad.ops.op import Tensor, now
+from minigrad.ops.op import now
 
 _MOST_SPELLS = 8  # a GAN's loop freezes and thaws in every step, and its graphs are short-lived
 
@@ -32,11 +32,11 @@ def predates_a_thaw(nodes: Iterable[Node]) -> bool:
     return any(node._order < last_thaw[0] and node._inputs for node in nodes)
 
 
-def skipping_frozen(pull: Pull) -> Pull:
-    def wrapped(node: Node, i: int, g: Tensor) -> Tensor:
-        for spell in node._inputs[i]._notes.get("frozen_spells", ()):
-            if node._order in spell:
-                return None
-        return pull(node, i, g)
+def was_frozen_for(source: Node, node: Node) -> bool:
+    """Whether ``source``, which has been thawed since, was frozen when ``node`` was computed."""
+    notes = source._notes
+    return "frozen_spells" in notes and any(node._order in s for s in notes["frozen_spells"])
 
-    return wrapped
+
+def skipping_frozen(pull: Pull) -> Pull:
+    return lambda node, i, g: None if was_frozen_for(node._inputs[i], node) else pull(node, i, g)

@@ -49,6 +49,8 @@ def _is_a_layers_batch(x: Value) -> bool:
 
 def as_variable(x: Any) -> Value:
     """A new node to differentiate by, so that it is not confused with any other use of ``x``."""
+    if hasattr(x, "parameters"):
+        raise TypeError(f"a derivative is taken by numbers, not by a model. {RIGHT_SPELLINGS}")
     if is_plain(x):
         variable = Value(x)
     else:

@@ -3,6 +3,7 @@
 test_differential.py has the table of the ways in which Python's state can change.
 """
 
+import collections
 import copy
 import pickle
 import random
@@ -307,3 +308,15 @@ def test_an_update_that_is_written_in_place_compiles_from_a_rate_of_zero():
     optimizer.lr = 1.0
     step()
     assert step.source and w.data == [-3]
+
+
+@pytest.mark.filterwarnings("error:jit runs")
+@pytest.mark.parametrize("kind", [lambda state: state, collections.OrderedDict])
+def test_a_new_state_dict_in_each_call_needs_no_new_trace(kind):
+    layer = mg.nn.Linear(1, 1)
+    compiled = mg.jit(lambda weights: (mg.nn.functional_call(layer, weights, [2.0]), weights))
+    for i in range(30):
+        layer.load_state_dict({"weight": [[i]], "bias": [1]})
+        given = kind(layer.state_dict())
+        y, weights = compiled(given)
+        assert (y.item(), type(weights), weights["weight"]) == (2 * i + 1, type(given), i)

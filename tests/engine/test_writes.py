@@ -337,3 +337,19 @@ def test_what_was_computed_while_a_weight_was_frozen_sends_it_no_gradient():
         assert w.grad == mg.gradients(total, w).item() == 105
     with pytest.raises(ValueError, match="only afterwards"):
         mg.gradients(meanwhile, w)
+
+
+@pytest.mark.parametrize("transform", [mg.vmap, mg.jit])
+def test_a_weight_stays_frozen_for_a_part_of_a_transformed_function(transform):
+    w, v = Value(3.0), Value(2.0)
+
+    def f(x):
+        w.requires_grad = False
+        y = w * (v * x)
+        w.requires_grad = True
+        return y + w
+
+    transformed = transform(f)
+    transformed(Y)
+    transformed(X).sum().backward()
+    assert (w.grad, v.grad) == (3, 9)

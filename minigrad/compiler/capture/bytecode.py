@@ -20,12 +20,12 @@ class Names(NamedTuple):
 def names_in(code: CodeType) -> Names:
     """Those that it reads, sets or deletes, in the functions that it defines too."""
     names = Names([], [], [], [])
-    for before, step in itertools.pairwise([None, *dis.get_instructions(code)]):
+    for before, step in itertools.pairwise(dis.get_instructions(code)):  # the first only sets up
         if step.opname == "MATCH_CLASS":  # what `case Point(x=0)` does
             names.variables.extend(["isinstance", "getattr"])
         elif step.opname == "IS_OP":
             # Since Python 3.14, `tuple(x for ...)` asks whether `tuple` is still the built-in.
-            if before is None or before.opname != "LOAD_COMMON_CONSTANT":
+            if before.opname != "LOAD_COMMON_CONSTANT":
                 names.attributes.append(IDENTITY)
         elif step.opname == "IMPORT_NAME":
             names.imports.append(step.argval)

@@ -1,6 +1,7 @@
 """The arguments of a call: which of them are traced, and what a program assumes about them."""
 
 import inspect
+from collections import OrderedDict
 from collections.abc import Callable, Container, Iterator
 from types import MethodType
 from typing import Any
@@ -10,7 +11,9 @@ import numpy as np
 from minigrad.compiler.capture.libraries import ATOMS
 from minigrad.engine.graph import is_leaf, kind_of
 from minigrad.engine.value import Value
+from minigrad.nn.state import StateDict
 
+DICTS = (dict, OrderedDict, StateDict)
 _NUMPYS_NUMBERS = (np.floating, np.integer, np.bool_)
 
 
@@ -23,7 +26,7 @@ def is_traced(x: Any, captured: Container[Value]) -> bool:
 
 def is_branch(x: Any) -> bool:
     """Whether it is a container that can be rebuilt just as it was."""
-    if type(x) in (tuple, list, dict):
+    if type(x) in (tuple, list, *DICTS):
         return True
     return isinstance(x, tuple) and hasattr(x, "_make") and not hasattr(x, "__dict__")
 
@@ -32,16 +35,25 @@ def mapped(function: Callable[[Any, str], Any], x: Any, path: str = "") -> Any:
     """``x`` with ``function(leaf, path)`` in the place of each leaf."""
     if not is_branch(x):
         return function(x, path)
-    if type(x) is dict:
-        return {key: mapped(function, item, f"{path}[{key!r}]") for key, item in x.items()}
+    if type(x) in DICTS:
+        return refilled(x, [mapped(function, item, f"{path}[{key!r}]") for key, item in x.items()])
     items = [mapped(function, item, f"{path}[{i}]") for i, item in enumerate(x)]
-    return getattr(x, "_make", type(x))(items)
+    return refilled(x, items)
+
+
+def refilled(branch: Any, items: list[Any]) -> Any:
+    """A container like ``branch`` that holds other items."""
+    if type(branch) not in DICTS:
+        return getattr(branch, "_make", type(branch))(items)
+    new = branch.copy()
+    new.update(zip(branch, items, strict=True))
+    return new
 
 
 def branches_of(x: Any) -> Iterator[Any]:
     if is_branch(x):
         yield x
-        for item in x.values() if type(x) is dict else x:
+        for item in x.values() if type(x) in DICTS else x:
             yield from branches_of(item)
 
 
@@ -56,8 +68,10 @@ def signature_of(x: Any, captured: Container[Value], traced: list[Any]) -> Any:
             return type(x)
         return x.shape, x.dtype, x.requires_grad, kind_of(x), is_leaf(x)
     if is_branch(x):
-        if type(x) is dict:
+        if type(x) in DICTS:
             keys = tuple([_identity(key) for key in x])
+            if type(x) is not dict:
+                keys = (type(x), repr(vars(x)), *keys)
             return keys, *[signature_of(item, captured, traced) for item in x.values()]
         return type(x), *[signature_of(item, captured, traced) for item in x]
     return _identity(x)

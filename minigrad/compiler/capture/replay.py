@@ -14,6 +14,7 @@ from minigrad.calculus.derivatives import vjp
 from minigrad.compiler.backends.printer import Printer
 from minigrad.compiler.capture.trace import Trace
 from minigrad.compiler.program.graph import Listing, Node
+from minigrad.engine.freezing import was_frozen_for
 from minigrad.engine.graph import node, order_of, saved_of, sources_of, walk, wrap
 from minigrad.engine.stand_in import PYTHON_NUMBERS
 from minigrad.engine.value import Value
@@ -45,6 +46,16 @@ class _Known(NamedTuple):
     index: int  # type: ignore[assignment]
 
 
+def _arguments(result: Value, known: dict[Value, _Known], trace: Trace) -> list[Any]:
+    args = list(saved_of(result)[1:])
+    for i, source in enumerate(sources_of(result)):
+        if source in known and not was_frozen_for(source, result):
+            args[i] = known[source]
+        elif source is not None:
+            args[i] = trace.node_of(source)
+    return args
+
+
 class Replay:
     """The ops that lead to ``result`` from its `sources`.
 
@@ -64,11 +75,7 @@ class Replay:
         self._steps: list[tuple[Any, list[Any]]] = []
         for x in found:
             if x.requires_grad and x not in known and any(s in known for s in sources_of(x)):
-                pairs = zip(sources_of(x), saved_of(x)[1:], strict=True)
-                args = [
-                    seen if s is None else known.get(s) or trace.node_of(s) for s, seen in pairs
-                ]
-                self._steps.append((x.op, args))
+                self._steps.append((x.op, _arguments(x, known, trace)))
                 known[x] = _Known(len(known))
 
         # The other arguments take no gradient. A program of their own computes them.

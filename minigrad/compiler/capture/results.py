@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from minigrad.compiler.capture.calls import mapped
+from minigrad.compiler.capture.calls import mapped, refilled
 from minigrad.compiler.capture.errors import NotCompilable
 from minigrad.compiler.capture.libraries import ATOMS
 from minigrad.compiler.capture.replay import Replay
@@ -89,9 +89,8 @@ class Results:
 def _filled(layout: Any, made: dict[int, Any]) -> Any:
     if type(layout) is int:
         return made[layout]
-    if type(layout) is dict:
-        return {key: _filled(branch, made) for key, branch in layout.items()}
-    return getattr(layout, "_make", type(layout))([_filled(branch, made) for branch in layout])
+    branches = layout.values() if isinstance(layout, dict) else layout
+    return refilled(layout, [_filled(branch, made) for branch in branches])
 
 
 def _scalar_if_0d(data: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.compiler.capture import guards, libraries
-from minigrad.compiler.capture.calls import branches_of, is_traced, mapped, parameter_names
+from minigrad.compiler.capture.calls import DICTS, branches_of, is_traced, mapped, parameter_names
 from minigrad.compiler.capture.errors import GuardsTooCostly, NotCompilable
 from minigrad.compiler.capture.naming import name_nodes
 from minigrad.compiler.capture.reach import Reach
@@ -35,7 +35,7 @@ def reach_of(function: Any, optimizer: Any, call: Any, captured: Container[Value
 
     for name, x in _named(function, *call):
         mapped(add, x, name)
-        roots += [(key, name) for item in branches_of(x) if type(item) is dict for key in item]
+        roots += [(key, name) for item in branches_of(x) if type(item) in DICTS for key in item]
     reach = Reach()
     if optimizer is None:
         reach.follow(*roots)
@@ -86,7 +86,7 @@ class Trace(Tracer):
         """An argument as the function gets it, with guards against writes into it."""
         passed = mapped(self._argument, x, name)
         for item in branches_of(passed):
-            if type(item) in (list, dict):
+            if type(item) in (list, *DICTS):
                 self._given.append(guards.on_container(f"its argument {name}", item))
         return passed
 

@@ -90,7 +90,8 @@ class Forward:
         if not edges:
             return sides(name, self.write.cell(name.value))
         terms = [
-            omitted(e) if isinstance(e, int) else tangent_rule(e, mode.symbol(e.source)) for e in edges
+            omitted(e) if isinstance(e, int) else tangent_rule(e, mode.symbol(e.source))
+            for e in edges
         ]
         rule = _sum(terms)
         forms = [rule, self.write.substituted(rule)] if in_numbers else [rule]
