@@ -320,3 +320,9 @@ def test_a_new_state_dict_in_each_call_needs_no_new_trace(kind):
         given = kind(layer.state_dict())
         y, weights = compiled(given)
         assert (y.item(), type(weights), weights["weight"]) == (2 * i + 1, type(given), i)
+
+
+def test_a_curve_of_a_mask_keeps_its_digits_once_the_first_call_has_passed():
+    compiled = mg.jit(lambda mask: mg.exp(mask) * np.ones(1))
+    assert_runs_eagerly(compiled, "astype", np.array([False]))
+    assert compiled(np.array([True])) == pytest.approx(np.e)

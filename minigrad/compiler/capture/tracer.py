@@ -148,6 +148,9 @@ class Tracer(tracer.Tracer):
                 "it indexes with a mask, so the shape of the result changes from call to call. "
                 "Use mg.where(mask, x, 0)."
             )
+        if result.dtype == np.float16 and not op.keeps_integers:
+            # np.exp of a mask gives that, where mg.exp gives float64. We cannot tell which it was.
+            self.refuse(f"it takes {op.name} of a mask or of bytes. Use .astype(float) first.")
         if op is ops.abs and python_result.get() is not None:
             op = _ABS
         if not op.built_in:
