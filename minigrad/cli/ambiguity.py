@@ -64,6 +64,9 @@ def _reach_of_exponent(expression: Expression, power: ast.BinOp, product: ast.Bi
         return ""  # the exponent is raised, or in brackets
     sign, exponent = expression.after(product.left), power.right
     is_signed = isinstance(exponent, ast.UnaryOp)
+    is_apart = isinstance(exponent, ast.Constant) and expression.first(product.right).is_spaced
+    if not sign.text and is_apart:
+        return ""  # x^2 y
     if not sign.text and (is_signed or expression.last(power).kind != ")"):
         return "a^bc can be read in two ways: write (a^b)*c or a^(b*c)"
     if expression.after(power.left).text == "**" or sign.is_spaced:

@@ -108,7 +108,7 @@ class TypedFormula:
         if name.endswith("]"):
             return "; only explain and draw follow one entry, as in W[0,1]"
         if 1 < len(name) < 5 and all(key(letter) in self._defined for letter in name):
-            return f"; for a product, write {'*'.join(name)}"
+            return f"; for a product, write {'*'.join(name)}, or {'@'.join(name)} of a matrix"
         known = {self._labels[other][:30].lower(): self._labels[other] for other in self._defined}
         close = difflib.get_close_matches(name[:30].lower(), known, 1, 0.75)
         return f"; or did you mean {known[close[0]]}?" if close else ""

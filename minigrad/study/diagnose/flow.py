@@ -121,7 +121,7 @@ def report(
     numbers = sorted({layer.number for layer in found})
     extreme = min if kind == "Vanishing" else max
     worst = extreme(reversed(found), key=lambda layer: layer.gradient / layer.start)
-    path = _path_from(worst, layers)
+    path = _path_from(record, worst, layers)
     return [
         f"{kind} gradient in layer{'s' * (len(numbers) > 1)} {ranges(numbers)} "
         f"of {layers[-1].number}.",
@@ -131,14 +131,18 @@ def report(
     ]
 
 
-def _path_from(first: LayerGradient, layers: list[LayerGradient]) -> list[LayerGradient]:
+def _path_from(
+    record: Record, first: LayerGradient, layers: list[LayerGradient]
+) -> list[LayerGradient]:
     """The layers through which the gradient came to this one, from it on."""
-    path, reached = [first], set(first.parts)
+    after = {part.out for part in first.parts}
+    for node in record.graph.values:
+        if not after.isdisjoint(sources_of(node)):
+            after.add(node)
+    path = [first]
     for layer in layers:
-        if any(part.previous in reached for part in layer.parts):
-            reached.update(layer.parts)
-            if layer.number > path[-1].number:
-                path.append(layer)
+        if layer.number > path[-1].number and any(part.net in after for part in layer.parts):
+            path.append(layer)
     return path
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from minigrad.study.explain.equation import Equation
+from minigrad.study.explain.one_hots import OneHots
 from minigrad.study.explain.steps import Equations
 from minigrad.study.maths.closed_form import LARGEST, ClosedForm, closed_form, size
 from minigrad.study.maths.formula import Formula, combine, literal
@@ -24,6 +25,7 @@ class ClosedForms:
         self.write = write
         self.record = write.record
         self._composed: dict[Variable, Formula] = {}
+        self._one_hots = OneHots(self.record.names)
 
     @cached_property
     def _made_up(self) -> set[str]:
@@ -62,7 +64,7 @@ class ClosedForms:
         if variable not in self._composed or not variable.incoming:
             return None
         composed = self._composed[variable]
-        formula = self._in_users_names(composed)
+        formula = self._in_users_names(self._one_hots.written_in(composed))
         definitions = self._definitions(formula).items()
         in_users_names = {name: self._in_users_names(f) for name, f in definitions}
         form = closed_form(formula, variable.grad, in_users_names)
@@ -100,6 +102,7 @@ class ClosedForms:
 
     def _equation(self, variable: Variable, form: ClosedForm) -> Equation:
         notes = tuple(f"This needs {total} = 1, which holds here." for total in form.needs)
+        notes += self._one_hots.definitions(form.formula)
         name = self.write.gradient_name(variable)
         return Equation(name, (form.formula,), variable.grad, notes)
 

@@ -112,6 +112,8 @@ class _Product:
         elif f.kind == "neg":
             self.numbers[0] *= -1
             self.take(f.parts[0], side)
+        elif f.kind == "[?]":  # 0 and 1 are their own powers
+            self.factors[side][f] = 1
         elif f.kind == "*":
             for part in f.parts:
                 self.take(part, side)

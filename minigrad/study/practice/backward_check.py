@@ -15,13 +15,12 @@ from minigrad.study.maths import text
 from minigrad.study.maths.formula import Formula, combine, literal, symbol, word
 from minigrad.study.maths.glossary import definitions
 from minigrad.study.practice.gradient_names import Claim, find_claims
-from minigrad.study.practice.marks import Marks, Verdict, is_carried_on
+from minigrad.study.practice.marks import Marks, Verdict, is_carried_on, listed
 from minigrad.study.practice.questions import Question
 from minigrad.study.practice.slips import hint_for
 from minigrad.study.record.record import Record, Variable
 
 _MOST_TERMS = 8  # in a rule
-_MOST_NAMES = 12  # in a list
 
 
 @np.errstate(all="ignore")
@@ -65,12 +64,15 @@ def check_backward(root: Value, gradients: Mapping[Any, Any]) -> Marks[str]:
         elif claim.name not in verdicts:
             remarks.append(f"{claim.name} was left out: {claim.of} takes no gradient.")
     if not verdicts:
+        names = listed([variable.name for variable in _unclaimed(record, [])]) or "the Values"
         raise ValueError(
-            f"no gradient was found for any of {_listed(_unclaimed(record, []))}: name each "
+            f"no gradient was found for any of {names}: name each "
             "after its Value, as dW or grad_W is for W, and pass locals()"
         )
-    if missing := _unclaimed(record, claims):
-        remarks.append(f"No gradient was given for {_listed(missing)}.")
+    missing = _unclaimed(record, claims)
+    verdicts |= {f"d{variable.name}": "blank" for variable in missing if variable.is_leaf}
+    if skipped := [variable.name for variable in missing if not variable.is_leaf]:
+        remarks.append(f"No gradient was given for {listed(skipped)}.")
     return Marks(verdicts, question, remarks)
 
 
@@ -166,13 +168,8 @@ def _definitions(question: Question) -> list[str]:
     return [f"  where {v.name} = {v.formula}" for v in defined] + [f"  {x}" for x in signs]
 
 
-def _unclaimed(record: Record, claims: list[Claim]) -> list[str]:
+def _unclaimed(record: Record, claims: list[Claim]) -> list[Variable]:
     """The named variables with a gradient that the learner has not given."""
     done = {record.root.node, *(claim.node for claim in claims)}
     named = (v for v in reversed(record.variables) if v.grad is not None and not v.generated)
-    return [variable.name for variable in named if variable.node not in done]
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
-    return ", ".join(names[:_MOST_NAMES]) + more or "the Values"
+    return [variable for variable in named if variable.node not in done]

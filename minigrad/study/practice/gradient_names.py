@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ _SPELLINGS = [
     r"g_(.+)",
     r"(.+)_bar",
 ]
+_ALIKE = 0.75  # the share of their letters that a misspelt name has in common with the right one
 
 
 class Claim(NamedTuple):
@@ -59,6 +61,12 @@ def find_claims(root: Value, given: Mapping[Any, Any]) -> tuple[list[Claim], dic
         else:
             continue
         claims += [_checked_against(nodes, claim) for claim in found]
+    claimed = {root, *(claim.node for claim in claims)}
+    waiting = {of: x for x, of in named.items() if x.requires_grad and x not in claimed}
+    for key in (key for key, of in subjects.items() if not of and key not in known):
+        if of := _meant_by(key, entries[key], waiting):
+            problem = f"it is named after no Value (for {of}, write d{of})"
+            claims.append(Claim(text.printable(key), of, waiting[of], None, problem))
     for claim in claims:
         named.setdefault(claim.node, claim.of)
     return claims, {node: name for node, name in named.items() if node in nodes}
@@ -72,6 +80,25 @@ def _subject(name: str, known: Mapping[str, Any], root: str) -> str:
         if match and match[1] in known:
             return match[1]
     return ""
+
+
+def _meant_by(name: str, given: Any, waiting: Mapping[str, Value]) -> str:
+    """The Value whose gradient this may be, misspelt: it has that size, and nearly that name."""
+    if not isinstance(given, int | float | np.number | np.ndarray | Value):
+        return ""
+
+    def likeness(other: str) -> float:
+        return difflib.SequenceMatcher(None, name.casefold(), other.casefold()).ratio()
+
+    size = np.size(numbers_of(given))
+    found = {
+        of: max(map(likeness, (f"d{of}", f"grad_{of}", f"{of}_grad")))
+        for of, node in waiting.items()
+        if node.size == size and of.isidentifier()
+    }
+    best = max(found, key=found.__getitem__, default="")
+    # logits2 is as near to logits as to dlogits, and may well be a part of the forward pass.
+    return best if best and found[best] >= _ALIKE and found[best] > likeness(best) else ""
 
 
 def _is_among(x: Any, nodes: set[Value]) -> bool:

@@ -13,6 +13,12 @@ Verdict = Literal["right", "follows", "wrong", "unread", "blank"]
 Key = TypeVar("Key", int, str)
 
 _POINTS = {"right": 1.0, "follows": 0.5}
+_MOST_NAMES = 24  # in a list
+
+
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+    return ", ".join(names[:_MOST_NAMES]) + more
 
 
 def is_carried_on(numbers: Any, shape: tuple[int, ...]) -> bool:
@@ -59,7 +65,7 @@ class Marks(Generic[Key]):
             "Rightly worked out from an earlier mistake": self._with("follows"),
             "Not answered": self._with("blank"),
         }
-        lines += [f"{title}: {', '.join(found)}." for title, found in others.items() if found]
+        lines += [f"{title}: {listed(found)}." for title, found in others.items() if found]
         return for_terminal("\n".join(lines))
 
     __repr__ = __str__

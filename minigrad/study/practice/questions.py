@@ -67,7 +67,7 @@ class Question:
     @property
     def lesson(self) -> str:
         """The rule, for one who got it wrong."""
-        return f"{_LESSONS[self.kind]}: {self.target} = {self.rule}"
+        return f"{_LESSONS[self.kind]}: {self.name} = {self.rule}"
 
     @property
     def start(self) -> Any:
@@ -182,5 +182,6 @@ def _chain_rule(record: Record, variable: Variable) -> Formula:
             terms.append(combine(times, upstream, edge.local))
         else:
             local = derivative(edge.result.symbol, variable.symbol, edge.multiplier)
+            local = combine("direct", local) if edge.is_partial else local
             terms.append(combine(times, upstream, local))
     return combine("+", *terms)

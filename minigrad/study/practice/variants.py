@@ -15,6 +15,8 @@ from minigrad.engine.interpreters import setting
 from minigrad.engine.kinds import keep_constants
 from minigrad.engine.no_grad import recording
 from minigrad.engine.value import Value, constant
+from minigrad.ops.activations import _log_softmax, _softmax, softmax
+from minigrad.ops.classification import _cross_entropy
 from minigrad.ops.op import mark_call
 from minigrad.study.record.record import Record, Variable
 
@@ -118,6 +120,9 @@ def _flat_entries(result: Value) -> int:
         return 0
     saved = saved_of(result)
     count = np.sum(op.kink.at(*saved)) if op.kink else 0
+    if op in (_softmax, _log_softmax, _cross_entropy):  # flat where one class is sure to win
+        axis = -1 if op is _cross_entropy else saved[2]
+        count += np.sum(softmax(saved[1], axis) > 1 - _LEAST_SLOPE)
     moving = [i for i, x in enumerate(sources_of(result)) if x is not None and x.requires_grad]
     if op.elementwise and not op.is_arithmetic and len(moving) == 1:
         rule: Any = op.rules[moving[0]]

@@ -68,7 +68,8 @@ class Folding:
         self._bulks: dict[Any, int] = {}  # of the folded nodes, with all that is folded into them
         self._sums: dict[Any, list[Any]] = {}  # the terms so far, of each unfinished sum()
         self._views: dict[Any, int] = {}  # how many views in a row end in a node
-        shown.update(node for node, user in self._user.items() if user is None and node.op)
+        forks = (node for node, user in self._user.items() if user is None and node.op)
+        shown.update(node for node in forks if not _is_a_rules_number(node, graph))
         shown.update(filter(modules_of, filter(calls_of, self._user)))
         for node in graph.values:
             op = node.op
@@ -89,6 +90,8 @@ class Folding:
             return self._sum(node, [*terms, sources[1]])
         if op.is_view and self._continues_views(node):
             return self._bulks[sources[0]]
+        if op is ops.negative and sources[0].op is not op:  # a sign alone is no formula
+            return self._fit(node, sources, 0, False)
         if op.is_arithmetic or op.is_view or op is ops.identity:
             return self._fit(node, sources, 1, False)
         own = 2 if op.elementwise or op.reduces or not node.ndim else 5
@@ -143,6 +146,14 @@ class Folding:
         if goes_on:
             self._sums[node] = [node]
         return min(bulk, len(terms)) if bulk > ROOM else bulk
+
+
+def _is_a_rules_number(node: Value, graph: Graph) -> bool:
+    """True of the likes of the −1 that a rule makes of the seed, which read best as they are."""
+    if node.requires_grad or node not in graph.made_by_rules:
+        return False
+    behind = short_formula_behind(node)
+    return bool(behind) and not any(x.requires_grad or x.ndim for x in behind)
 
 
 def _users_outside(graph: Graph, composites: Mapping[Value, Composite]) -> dict[Any, Value | None]:

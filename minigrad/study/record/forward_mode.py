@@ -38,8 +38,8 @@ class ForwardMode:
         self.wrt = wrt
         #: The tangent of each node that depends on ``wrt``, be it a variable or not.
         self.of_nodes = tangents(record.graph.values, {wrt.node: seed})
-        #: The variables that ``wrt`` moves, in the order of the forward pass.
-        self.steps = [v for v in record.variables if v.node in self.of_nodes and v is not wrt]
+        #: The variables by way of which ``wrt`` moves the root, in the order of the forward pass.
+        self.steps = record.between(wrt)[::-1][1:]
         #: The tangent of every variable. It is 0 for those that do not depend on ``wrt``.
         self.tangents = {v: self._tangent_of(v) for v in record.variables}
         self._symbols: dict[Variable, Formula] = {}
@@ -65,6 +65,8 @@ class ForwardMode:
         if variable not in self._symbols:
             first, rest = variable.name[0], variable.name[1:]
             dotted = unicodedata.normalize("NFC", first + "\N{COMBINING DOT ABOVE}") + rest
+            if variable.symbol.kind == "∂":  # which has no letter to put a dot on
+                dotted = f"d({variable.name})"
             name = self.record.names.fresh(dotted) if dotted in self.record.names.taken else dotted
             self._symbols[variable] = symbol(name, self.tangents[variable])
         return self._symbols[variable]

@@ -74,8 +74,8 @@ def _from_weights(graph: Graph) -> Iterator[tuple[Value, int]]:
     """The last use of each shared weight, earliest first, with the time since a use before it."""
     uses = [
         [_past_views(graph, user) for user in sorted(users, key=order_of)[-3:]]
-        for node, users in graph.forks.items()
-        if _is_weight(node)
+        for node in filter(_is_weight, graph.forks)
+        if (users := [user for user in graph.forks[node] if user not in graph.made_by_rules])
     ]
     for *before, last in sorted(uses, key=lambda users: order_of(users[-1])):
         for earlier in reversed(before):

@@ -268,6 +268,8 @@ def _nameable(graph: Graph) -> Collection[Value]:
 
 
 def _check_arguments(root: Value, wrt: Value | None, seed: Any) -> None:
+    if isinstance(wrt, list | tuple):
+        raise TypeError("wrt must be a Value, not several: leave it out to get every gradient")
     for role, given in ("root", root), ("wrt", root if wrt is None else wrt):
         if not isinstance(given, Value):
             raise TypeError(f"{role} must be a Value, not {type(given).__name__}")

@@ -184,10 +184,12 @@ class Edge:
     def which(self) -> str:
         """Words to put after `name`, where the name alone would say more than this edge is.
 
-        x·x uses x twice. And in h·x, where h depends on x, the use of x is only the direct part.
+        x·x uses x twice, and the uses count from the left. In h·x, where h depends on x, the use
+        of x is only the direct part.
         """
         twins = [edge for edge in self.result.outgoing if edge.source is self.source]
         if len(twins) > 1:
+            twins.sort(key=Edge.place_in_formula)
             return f" (use {twins.index(self) + 1})"
         return " (direct)" if self.is_partial else ""
 

@@ -139,3 +139,9 @@ def test_the_activation_that_does_the_harm_is_named():
         h = mg.sigmoid(h @ Value(np.eye(4)))
     report = str(mg.diagnose(h))
     assert "(mostly sigmoid)" in report and "the slope of sigmoid is at most" in report
+
+
+def test_the_way_back_through_a_gated_cell_passes_every_time_step():
+    _, last = nn.GRU(2, 4, rng=0)(np.random.default_rng(0).normal(size=(40, 3, 2)))
+    report = str(mg.diagnose((last**2).sum()))
+    assert "on reaching layer 40" in report and "by about 0.7" in report

@@ -97,3 +97,29 @@ def test_sympy_is_loaded_only_when_something_may_cancel():
         "assert 'sympy' not in sys.modules\n"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("softmax", [mg.softmax, written_out])
+def test_a_picked_probability_under_a_log(softmax):
+    z = Value([1.0, 2.0, 3.0])
+    p = softmax(z)
+    L = -mg.log(p[1])
+    assert simplified_text(L, z) == "p − onehot"
+    z = Value([[1.0, 2.0, 3.0], [0.0, 1.0, 0.0]])
+    p = softmax(z)
+    L = -mg.log(p[np.arange(2), [2, 0]]).mean()
+    assert simplified_text(L, z) == "(p − onehot)/2"
+    assert "onehot is 1 at the entries that p[" in str(mg.explain(L, z))
+
+
+def test_an_entry_that_is_picked_twice_is_no_one_hot():
+    z = Value([1.0, 2.0, 3.0])
+    p = mg.softmax(z)
+    L = -mg.log(p[[1, 1]]).sum()
+    assert "onehot" not in str(mg.explain(L, z))
+
+
+def simplified_text(*_values):
+    last = mg.explain(*_values).steps[-1]
+    assert check_steps([last])
+    return last.forms[0].text

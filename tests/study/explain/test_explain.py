@@ -355,7 +355,7 @@ def test_the_table_tells_two_uses_apart():
     x = Value(2.0)
     y = x**2 + 3 * x
     table = str(mg.explain(y))
-    assert "∂y/∂x (use 1) = 3" in table and "∂y/∂x (use 2) = 2·x" in table
+    assert "∂y/∂x (use 1) = 2·x" in table and "∂y/∂x (use 2) = 3" in table
 
 
 def test_a_path_that_begins_with_a_digit_does_not_read_as_a_number():

@@ -149,3 +149,11 @@ def test_a_changed_leaf_is_pointed_out():
     for mode in "reverse", "forward":
         shown = str(mg.explain(y, w, mode=mode))
         assert shown.startswith("w has changed since the forward pass") and shown.endswith("= 4")
+
+
+def test_a_rules_constant_and_a_derivatives_tangent_read_plainly():
+    x = Value(0.5)
+    s = mg.tanh(x)
+    slope = mg.gradients(mg.gradients(s, x), x)
+    assert "v1" not in str(mg.explain(slope, x))
+    assert "= d(∂s/∂x) =" in str(mg.explain(mg.gradients(s, x), x, mode="forward"))

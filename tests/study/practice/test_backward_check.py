@@ -111,7 +111,7 @@ def test_nothing_passes_unchecked():
     with pytest.raises(ValueError, match="no gradient was found for any of y, w"):
         mg.check_backward(loss, locals())
     report = str(mg.check_backward(loss, {"dy": 12, "dx": 24, "dW": 36}))
-    assert "x takes no gradient" in report and "No gradient was given for w" in report
+    assert "x takes no gradient" in report and "dW was not checked" in report
     assert mg.check_backward(loss, {"dy": 12, "dw": "36"}).verdicts["dw"] == "unread"
     w = w - 0.1
     marks = mg.check_backward(loss, {"dy": 12, "dw": 36})
@@ -123,7 +123,23 @@ def test_a_variable_of_the_forward_pass_is_no_gradient():
     dx = x - 1
     loss = dx**2
     ddx = 2.0
-    assert mg.check_backward(loss, locals()).verdicts == {"ddx": "right"}
+    assert mg.check_backward(loss, locals()).verdicts == {"ddx": "right", "dx": "blank"}
+
+
+@pytest.mark.parametrize("name", ["dweight", "dWeights", "grd_weights", "weights_gard"])
+def test_a_misspelt_gradient_does_not_pass(name):
+    weights, bias = Value([1.0, 2.0]), Value(0.5)
+    loss = (weights**2).sum() + bias
+    marks = mg.check_backward(loss, {"dbias": 1.0, name: np.zeros(2)})
+    assert not marks and marks.verdicts[name] == "unread" and "write dweights" in str(marks)
+
+
+def test_a_weight_without_a_gradient_lowers_the_score():
+    weights, bias = Value([1.0, 2.0]), Value(0.5)
+    loss = (weights**2).sum() + bias
+    dbias, weights2, data = 1.0, weights.data**2, np.ones(2)
+    marks = mg.check_backward(loss, locals())
+    assert marks and marks.score == 0.5 and "Not answered: dweights." in str(marks)
 
 
 def test_a_weight_with_many_uses():

@@ -61,3 +61,12 @@ def test_a_tensor_is_moved_entry_by_entry():
 def test_an_unknown_mode():
     with pytest.raises(ValueError, match="mode is"):
         baydin(mode="backward")
+
+
+def test_what_only_decides_a_branch_has_no_tangent_to_ask_for():
+    x = Value(2.0)
+    a = x * x
+    y = mg.where(a > 1, mg.sin(x), 0.5)
+    *values, tangent = mg.worksheet(y, mode="forward", lr=None).questions
+    assert [question.name for question in values] == ["a", "y"]
+    assert tangent.rule.text == "ẋ·[a > 1]·cos(x)" and tangent.answer == math.cos(2)

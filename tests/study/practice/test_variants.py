@@ -66,3 +66,13 @@ def test_a_variant_is_not_marked_against_another():
         neuron().variant(1).check(neuron().variant(2).key.markdown())
     with pytest.raises(TypeError, match="seed"):
         neuron().variant(None)
+
+
+@pytest.mark.parametrize("loss", [mg.cross_entropy, lambda z, k: -mg.log(mg.softmax(z)[k])])
+def test_no_softmax_is_saturated(loss):
+    x, W = mg.constant([1.0, 2.0]), Value([[0.1, 0.2], [0.3, -0.4]])
+    z = W @ x
+    sheet = mg.worksheet(loss(z, 0))
+    for seed in range(8):
+        scores = sheet.variant(seed).questions[0].answer
+        assert abs(scores[0] - scores[1]) < np.log(0.95 / 0.05)

@@ -209,3 +209,20 @@ def test_the_circuit_view_asks_for_every_gate():
     assert "−12" in sheet.key.picture.source and "−12" not in sheet.picture.source
     with pytest.raises(ValueError, match="view of a worksheet"):
         mg.worksheet(f, view="layers")
+
+
+def test_uses_count_from_the_left():
+    x = Value(3.0)
+    f = x**2 + 5 * x + mg.sin(x)
+    answers = {"df/dx (use 1)": 6, "df/dx (use 2)": 5, "df/dx (use 3)": -0.99}
+    assert mg.worksheet(f).check(answers)
+
+
+def test_the_key_does_not_pass_a_part_off_as_the_whole_derivative():
+    w = Value(0.5)
+    h = mg.tanh(w)
+    y = w * h
+    L = y**2
+    sheet = mg.worksheet(L)
+    assert "∂L/∂y · ∂y/∂w (direct) + ∂L/∂h · ∂h/∂w = " in str(sheet.key)
+    assert "derivative: ∂y/∂w (direct) = h" in str(sheet.check({"dy/dw (direct)": 7}))

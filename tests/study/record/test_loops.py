@@ -63,3 +63,9 @@ def test_samples_sums_and_short_formulas_are_left_alone():
     assert not Record(sum(mg.tanh(w * x + 1) for x in range(5))).recurrences
     assert definitions(Record(((2 * w + 1) * w + 3) * w)) == ["out = ((2·w + 1)·w + 3)·w"]
     assert definitions(Record(sum(v))) == ["out = " + " + ".join(f"v[{i}]" for i in range(12))]
+
+
+def test_the_rules_of_a_gradient_are_no_loop():
+    x = Value(1.0)
+    y = mg.gelu(x) * mg.softplus(x)
+    assert not [name for name in names(Record(mg.gradients(y, x)).variables) if "h" in name]
