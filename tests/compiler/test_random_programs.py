@@ -10,7 +10,7 @@ from random_programs import RandomProgram
 import minigrad as mg
 from minigrad import trees
 from minigrad.compiler import compiled_call
-from minigrad.compiler.backends import tuning
+from minigrad.compiler.backends import python_floats, tuning
 
 pytestmark = pytest.mark.filterwarnings("error:jit runs", "ignore::RuntimeWarning")
 
@@ -21,7 +21,7 @@ CALLS = [{}, {}, {"not_finite": True}, {"bad_positions": True}, {}]
 def failures(monkeypatch):
     """Turns every trick on, and notes whether each run of compiled code has raised."""
     monkeypatch.setattr(tuning, "_LARGE", 1)
-    monkeypatch.setattr(tuning, "_MANY_SCALARS", 0)
+    monkeypatch.setattr(python_floats, "_MANY_SCALARS", 0)
     noted, run = [], compiled_call.Program.run
 
     def noting(program, traced):

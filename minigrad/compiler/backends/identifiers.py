@@ -16,7 +16,7 @@ class Identifiers:
 
     def new(self, wish: str | None) -> str:
         stem = name = _identifier(wish) if wish else "t"
-        while name in self._taken or name == "t" != wish:
+        while name in self._taken or (name == "t" and wish != "t"):
             self._counts[stem] += 1
             name = f"{stem}_{self._counts[stem]}" if wish else f"t{self._counts[stem]}"
         self._taken.add(name)
@@ -25,8 +25,7 @@ class Identifiers:
 
 def _identifier(wish: str) -> str:
     # Python reads identifiers in this normal form, so two that differ only outside it are one.
-    letters = (
-        c if f"a{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", wish[:60])
-    )
-    name = unicodedata.normalize("NFKC", re.sub("_+", "_", "".join(letters)).strip("_"))
+    wish = unicodedata.normalize("NFKC", wish[:60])
+    name = "".join(c if f"a{c}".isidentifier() else "_" for c in wish)
+    name = unicodedata.normalize("NFKC", re.sub("_+", "_", name).strip("_"))
     return name if name.isidentifier() else f"v{name}"

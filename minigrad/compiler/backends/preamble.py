@@ -38,14 +38,15 @@ class Preamble:
     def constant(self, node: Node) -> str:
         data = node.constant
         dtype = "" if node.dtype == np.float64 else f", np.{node.dtype.name}"
+        is_short = is_uniform(data) or 0 < data.size <= _MOST_PRINTED
+        if not (is_short and node.dtype.isnative):
+            return self._extra(node.name or "table", data)
         if not node.shape:
             text = literal(data[()])[0]
         elif is_uniform(data):
             text = f"np.full({node.shape}, {literal(data.item(0))[0]}{dtype})"
-        elif 0 < data.size <= _MOST_PRINTED:
-            text = f"np.array({literal(data.tolist())[0]}{dtype})"
         else:
-            return self._extra(node.name or "table", data)
+            text = f"np.array({literal(data.tolist())[0]}{dtype})"
         name = self._names.new(node.name or ("ones" if np.all(data == 1) else "c"))
         self._constants.append(f"{name} = {text}")
         return name

@@ -139,6 +139,5 @@ def _wrapped(items: list[str], before: str, after: str, indent: str) -> str:
         if rows[-1] and len(rows[-1] + item) > 88:
             rows.append("")
         rows[-1] += f"{item}, "
-    return "\n".join(
-        [indent + before, *(f"{indent}    {row.rstrip()}" for row in rows), indent + after]
-    )
+    lines = [before, *(f"    {row.rstrip()}" for row in rows), after]
+    return "\n".join(indent + line for line in lines)

@@ -100,8 +100,10 @@ def _operation(symbol: str, args: list[Text]) -> Text:
     if len(args) == 1:
         return symbol + bracketed(args[0], UNARY + 1), UNARY
     precedence = _PRECEDENCE.get(symbol, COMPARISON)
-    left = bracketed(args[0], precedence + (precedence in (POWER, COMPARISON)))
-    right = bracketed(args[1], precedence + (precedence != POWER))
+    # An operand of the same precedence goes without brackets only on the side that binds first.
+    binds_left, binds_right = precedence not in (POWER, COMPARISON), precedence == POWER
+    left = bracketed(args[0], precedence if binds_left else precedence + 1)
+    right = bracketed(args[1], precedence if binds_right else precedence + 1)
     return f"{left} {symbol} {right}", precedence
 
 
@@ -114,11 +116,14 @@ def _subscript(key: Any, leaf: Callable[[Any], Text]) -> str:
             parts.append(text.removesuffix(":"))
         else:
             parts.append(written(part, leaf)[0])
-    is_nested = len(parts) == 1 and type(key) is tuple and type(key[0]) is tuple
-    return ", ".join(parts) + "," * is_nested if parts else "()"
+    if len(parts) == 1 and type(key) is tuple and type(key[0]) is tuple:
+        return f"{parts[0]},"  # x[(0, 1),] is not x[0, 1]
+    return ", ".join(parts) or "()"
 
 
 def _sequence(kind: type, items: list[str]) -> Text:
     if kind is list:
         return f"[{', '.join(items)}]", ATOM
-    return f"({', '.join(items)}{',' * (len(items) == 1)})", ATOM
+    if len(items) == 1:
+        return f"({items[0]},)", ATOM
+    return f"({', '.join(items)})", ATOM

@@ -9,32 +9,22 @@ import inspect
 import math
 import operator
 import re
-from collections import Counter, defaultdict
-from itertools import chain
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
+from minigrad.compiler.backends import in_place
 from minigrad.compiler.backends.printer import Printer
+from minigrad.compiler.backends.python_floats import python_floats
 from minigrad.compiler.backends.syntax import ATOM, CONDITIONAL, Text, bracketed, called, literal
-from minigrad.compiler.program.expressions import (
-    OPERATORS,
-    Argument,
-    Expression,
-    Term,
-)
-from minigrad.compiler.program.graph import Listing, Node, TensorType
-from minigrad.compiler.program.symbols import expression_of
-from minigrad.ops.arithmetic import add
-from minigrad.ops.indexing import scatter
+from minigrad.compiler.program.expressions import OPERATORS, Expression, Term, ufunc_of
+from minigrad.compiler.program.graph import Listing, Node
 from minigrad.ops.op import Op
 
 _LARGE = 16_384  # entries: from here on, writing into a spent array saves time
-_MANY_SCALARS = 50
-_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv)
-_COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge)
-_FLOAT64, _BOOL = np.dtype(np.float64), np.dtype(bool)
-_SCALAR = TensorType((), _FLOAT64)
+_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv, operator.neg)
+_WORD = re.compile(r"[^ ,:=()\[\].~#-]+")  # in printed source. `\w` would cut a name at an accent.
 
 
 def _item(results: list[Any], i: int) -> Any:
@@ -43,14 +33,6 @@ def _item(results: list[Any], i: int) -> Any:
 
 #: One of the results of a call that has several
 ITEM = Op(_item, (), built_in=False)
-
-
-def _add_at(total: Any, entries: Any, key: Any) -> Any:
-    total[key] += entries
-    return total
-
-
-_ADD_AT = Op(_add_at, (), built_in=False)
 
 
 class TunedPrinter(Printer):
@@ -62,10 +44,10 @@ class TunedPrinter(Printer):
     """
 
     def __init__(self, listing: Listing) -> None:
-        listing = _with_slices_added_in_place(listing)
-        self._on_floats, self._floats = _python_floats(listing)
+        listing = in_place.with_slices_added_in_place(listing)
+        self._on_floats, self._floats = python_floats(listing)
         self._ready: dict[Any, str] = {}
-        self._readers = _count_readers(listing)
+        self._readers = in_place.count_readers(listing)
         self._arrays: set[str] = set()  # the variables that hold them
         super().__init__(listing)
         self._free_arrays()
@@ -144,31 +126,37 @@ class TunedPrinter(Printer):
             is_array = type(x) is Node and not x.weak
             return self._operand(x) if is_array else (self._array(x, node), ATOM)
 
-        spent = [x for x in node.operands if x.fresh and self._readers[x] == 1 and node.is_like(x)]
+        spent = in_place.spent_operands(node, self._readers)
         # Images lie in memory in several orders. A result in another would round later sums anew.
-        if not (spent and _is_large(node) and len(node.shape) < 4):
+        is_image = len(node.shape) >= 4
+        if not spent or not _is_large(node) or is_image:
             return self._filled(node, term, as_array)
-        ufunc = OPERATORS[term.function][1] if term.function in OPERATORS else term.function
         args = [self._filled(node, x, as_array) for x in term.args]
-        return called(f"np.{ufunc.__name__}", [*args, (f"out={self._text[spent[0]][0]}", ATOM)])
+        args.append((f"out={self._text[spent[0]][0]}", ATOM))
+        return called(f"np.{ufunc_of(term.function).__name__}", args)
 
     def _array(self, number: Any, user: Node) -> str:
         """A Python number as an array of its user's dtype."""
-        key = number if type(number) is Node else repr(number), user.dtype
-        if key not in self._ready and type(number) is Node:  # such as the learning rate
-            self._ready[key] = name = self._names.new("number")
-            self._line(
-                f"{name} = np.array({self._operand(number)[0]}, np.{user.dtype})", user.phase
-            )
-        elif key not in self._ready:
-            self._ready[key] = self._operand(np.array(number, user.dtype))[0]
-        return self._ready[key]
+        varies = type(number) is Node  # as the learning rate does
+        key = (number if varies else repr(number)), user.dtype
+        if key in self._ready:
+            return self._ready[key]
+        if varies:
+            name = self._names.new("number")
+            conversion = f"np.array({self._operand(number)[0]}, np.{user.dtype})"
+            self._line(f"{name} = {conversion}", user.phase)
+        else:
+            name = self._operand(np.array(number, user.dtype))[0]
+        self._ready[key] = name
+        return name
 
     def _free_arrays(self) -> None:
         """Delete each variable after the last line that names it."""
+        if not self._arrays:
+            return
         last_line = {}
-        for number, line in enumerate([*self._body, *self._returned] if self._arrays else []):
-            for name in re.findall(r"[^ ,:=()\[\].~#-]+", line):
+        for number, line in enumerate([*self._body, *self._returned]):
+            for name in _WORD.findall(line):
                 if name in self._arrays:
                     last_line[name] = number
         dead = defaultdict(list)
@@ -177,31 +165,6 @@ class TunedPrinter(Printer):
         for number, line in enumerate(self._body):
             if number in dead and line and not line.startswith("#"):
                 self._body[number] = f"{line}; del {', '.join(dead[number])}"
-
-
-def _count_readers(listing: Listing) -> Counter[Node]:
-    return Counter(chain(listing.results, *(node.operands for node in listing.nodes)))
-
-
-def _with_slices_added_in_place(listing: Listing) -> Listing:
-    """The gradient of a slice is mostly zeros. Adding n of those in full would take n² steps."""
-    if not any(node.op is scatter for node in listing.nodes):
-        return listing
-    listing = listing.copy()
-    readers, dropped = _count_readers(listing), set()
-    for node in listing.nodes:
-        is_sum = node.op is add and len(node.operands) == 2
-        if is_sum and all(x.fresh and readers[x] == 1 and node.is_like(x) for x in node.operands):
-            total, part = sorted(node.operands, key=_is_padded_slice)
-            if _is_padded_slice(part):
-                entries, _, *key = part.args
-                node.define(_ADD_AT, (total, entries, tuple(key)))
-                dropped.add(part)
-    return listing._replace(nodes=[node for node in listing.nodes if node not in dropped])
-
-
-def _is_padded_slice(node: Node) -> bool:
-    return node.op is scatter and not any(type(x) in (Node, list, tuple) for x in node.args[2:])
 
 
 def _is_large(node: Node) -> bool:
@@ -214,42 +177,9 @@ def _takes_arrays(node: Node, expression: Expression) -> bool:
         return False
     for term in expression.terms:
         is_ufunc = type(term.function) is np.ufunc and term.function.signature is None
-        if not (is_ufunc or term.function in (*_ARITHMETIC, operator.neg)) or term.keywords:
+        if not (is_ufunc or term.function in _ARITHMETIC) or term.keywords:
             return False
         if term.function is np.power or term.type.dtype != node.dtype or term.type.weak:
             return False  # NumPy has shortcuts for a plain exponent, such as 2 or 0.5
     is_last = expression.result is expression.terms[-1]
-    return is_last and all(x.weak or x.dtype in (node.dtype, _BOOL) for x in node.operands)
-
-
-def _python_floats(listing: Listing) -> tuple[dict[Node, Expression], set[Node]]:
-    """The nodes that Python's own arithmetic computes, and all that are held as its floats."""
-    scalars = [node for node in listing.nodes if not node.shape]
-    if len(scalars) < _MANY_SCALARS:
-        return {}, set()
-    computed = {}
-    for node in scalars:
-        expression = expression_of(node, on_entries=True)
-        if expression and len(expression.terms) == 1 and _is_same_on_floats(node, expression):
-            computed[node] = expression
-    return computed, {x for x in listing.inputs + scalars if x.type == _SCALAR}
-
-
-def _is_same_on_floats(node: Node, expression: Expression) -> bool:
-    """Whether Python's arithmetic gives NumPy's answer here. It raises on 1/0, for one."""
-    (term,) = expression.terms
-    if node.weak or expression.result is not term or term.keywords:
-        return False
-    if any(x.shape or x.dtype not in (_FLOAT64, _BOOL) for x in node.operands):
-        return False
-    if term.function in _COMPARISONS:
-        return True
-    if node.type != _SCALAR:
-        return False
-    last = term.args[-1]
-    last = node.args[last.position] if type(last) is Argument else last
-    if term.function is operator.truediv:
-        return type(last) in (int, float) and last != 0
-    if term.function is np.maximum:
-        return type(last) is int and last == 0
-    return term.function in (*_ARITHMETIC, operator.neg, np.where)
+    return is_last and all(x.weak or x.dtype in (node.dtype, np.bool_) for x in node.operands)

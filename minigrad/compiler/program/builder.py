@@ -32,6 +32,8 @@ class CannotLower(Exception):
 
 
 class Builder:
+    """Collects the buffers and instructions of a program."""
+
     def __init__(self) -> None:
         self.buffers: list[Buffer] = []
         self.instructions: list[Instruction] = []
@@ -71,10 +73,7 @@ class Builder:
 
     def viewed(self, x: View, rearrange: Callable[[Any], Any]) -> View:
         """What a function such as `reshape` or `flip` makes of ``x``. It copies only if it must."""
-        return view_of(x, rearrange) or self._viewed_copy(x, rearrange)
-
-    def _viewed_copy(self, x: View, rearrange: Callable[[Any], Any]) -> View:
-        view = view_of(self.compute("copy", x.dtype, x), rearrange)
+        view = view_of(x, rearrange) or view_of(self.compute("copy", x.dtype, x), rearrange)
         if view is None:
             raise CannotLower("a rearrangement that is no view")
         return view
@@ -85,9 +84,8 @@ class Builder:
     # Arithmetic
 
     def emit(self, name: str, out: View, *args: View) -> None:
-        self.instructions.append(
-            Instruction(name, out, tuple(broadcast(x, out.shape) for x in args))
-        )
+        operands = tuple(broadcast(x, out.shape) for x in args)
+        self.instructions.append(Instruction(name, out, operands))
 
     def compute(self, name: str, dtype: Any, *args: View) -> View:
         """The result of an elementwise instruction."""
@@ -142,6 +140,7 @@ class Builder:
         stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
         a, b = broadcast(a, stack + a.shape[-2:]), broadcast(b, stack + b.shape[-2:])
         (rows, inner), columns = a.shape[-2:], b.shape[-1]
+        # The instruction is for real matrices. With a vector, plain loops are as good.
         if inner == 1:
             return self.compute("multiply", a.dtype, a, b)
         if columns == 1:

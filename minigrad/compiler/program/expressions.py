@@ -58,6 +58,11 @@ class Expression:
     assumptions: list[tuple[Term, bool]]  # what the function's checks of its numbers must find
 
 
+def ufunc_of(function: Any) -> Any:
+    """The ufunc that an operator stands for. Any other function as it is."""
+    return OPERATORS[function][1] if function in OPERATORS else function
+
+
 def call(function: Any, args: Any, keywords: dict[str, Any]) -> Any:
     """What a term's function gives for real arrays."""
     if type(function) is not str:

@@ -23,7 +23,7 @@ from minigrad.compiler.program.strides import broadcast
 def _converted(builder: Builder, out: TensorType, x: Any, dtype: Any = None, **how: Any) -> Any:
     if type(x) is View:  # its layout, and whether it is a copy, make no difference here
         return x
-    if not all(type(part) is View or not isinstance(part, list | tuple) for part in x):
+    if any(type(part) in (list, tuple) for part in x):
         raise CannotLower("a nested list")
     return _stack(builder, out, x)
 
@@ -116,7 +116,7 @@ def _std(builder: Builder, *args: Any, **keywords: Any) -> Any:
 def _matmul(builder: Builder, out: TensorType, a: Any, b: Any) -> View:
     if out.dtype.kind != "f":
         raise CannotLower("a product of integers")
-    if type(a) is not View and np.ndim(a) == 1 and is_uniform(a) and a[0] == 1:
+    if type(a) is not View and np.ndim(a) == 1 and is_uniform(a) and a[0] == 1:  # a sum of rows
         b = builder.cast(b, out.dtype)
         return builder.reduce("sum", b, (max(0, len(b.shape) - 2),))
     a, b = builder.cast(a, out.dtype), builder.cast(b, out.dtype)
@@ -150,7 +150,7 @@ def _concatenate(builder: Builder, out: TensorType, parts: Any, axis: Any = 0) -
     result = builder.empty(out.shape, out.dtype)
     for part in parts:
         part = builder.cast(part, out.dtype)
-        strides = tuple(s * (n > 1) for n, s in zip(part.shape, result.strides, strict=True))
+        strides = tuple(s if n > 1 else 0 for n, s in zip(part.shape, result.strides, strict=True))
         offset = start * result.strides[axis]
         builder.emit("copy", View(result.buffer, result.dtype, part.shape, strides, offset), part)
         start += part.shape[axis]
@@ -186,30 +186,20 @@ VIEWS = {
     np.flip, np.moveaxis, np.ravel, np.reshape, np.squeeze, np.swapaxes, np.transpose,
 }  # fmt: skip
 
+_SUM = _reduction("sum", np.add)
+_MAX = _reduction("max", np.maximum)  # which is `any` for booleans
+_MIN = _reduction("min", np.minimum)
+
+#: The rule for each function. A name stands for the method of that name.
 RULES: dict[Any, Any] = {
-    function: rule
-    for rule, *functions in [
-        (_converted, "astype", "copy", np.array, np.asarray),
-        (_full, np.full),
-        (_full_of(0), np.zeros_like),
-        (_full_of(1), np.ones_like),
-        (_where, np.where),
-        (_clip, np.clip),
-        (_round, np.round),
-        (_reduction("sum", np.add), "sum", np.sum),
-        (_reduction("max", np.maximum), "max", np.max, "any", np.any),
-        (_reduction("min", np.minimum), "min", np.min, "all", np.all),
-        (_mean, "mean", np.mean),
-        (_var, "var", np.var),
-        (_std, "std", np.std),
-        (_matmul, np.matmul),
-        (_dot, "dot", np.dot),
-        (einsum, np.einsum),
-        (_getitem, operator.getitem),
-        (_setitem, assigned),
-        (_concatenate, np.concatenate),
-        (_stack, np.stack),
-        (_roll, np.roll),
-    ]
-    for function in functions
-}
+    "astype": _converted, "copy": _converted, np.array: _converted, np.asarray: _converted,
+    np.full: _full, np.zeros_like: _full_of(0), np.ones_like: _full_of(1),
+    np.where: _where, np.clip: _clip, np.round: _round,
+    "sum": _SUM, np.sum: _SUM,
+    "max": _MAX, np.max: _MAX, "any": _MAX, np.any: _MAX,
+    "min": _MIN, np.min: _MIN, "all": _MIN, np.all: _MIN,
+    "mean": _mean, np.mean: _mean, "var": _var, np.var: _var, "std": _std, np.std: _std,
+    np.matmul: _matmul, "dot": _dot, np.dot: _dot, np.einsum: einsum,
+    operator.getitem: _getitem, assigned: _setitem,
+    np.concatenate: _concatenate, np.stack: _stack, np.roll: _roll,
+}  # fmt: skip

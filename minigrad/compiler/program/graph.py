@@ -79,11 +79,13 @@ class Listing(NamedTuple):
         for node in self.nodes:
             args = [new.get(x, x) if type(x) is Node else x for x in node.args]
             new[node].define(node.op, tuple(args))
-        lists = self.inputs, self.nodes, self.results
-        return Listing(self.name, *([new.get(x, x) for x in nodes] for nodes in lists))
+        inputs, nodes = [new[x] for x in self.inputs], [new[x] for x in self.nodes]
+        return Listing(self.name, inputs, nodes, [new.get(x, x) for x in self.results])
 
 
 class Graph:
+    """Collects nodes as they are traced. It folds constants, and reuses a node that it has seen."""
+
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.phase = "forward"

@@ -51,12 +51,15 @@ def _locate(builder: Builder, x: View, key: tuple[Any, ...]) -> tuple[View, View
     slices = tuple(slice(None) if i in chosen else part for i, part in enumerate(parts))
     x = builder.viewed(x, lambda array: array[slices])
     ellipsis = slices.index(...) if ... in slices else len(slices)
+    # The axis of each chosen part. Behind an ellipsis, they are counted from the end.
     axes = [i if i < ellipsis else i + len(x.shape) - len(parts) for i in chosen]
     steps = [_step(builder, parts[i], x, axis) for i, axis in zip(chosen, axes, strict=True)]
-    index = builder.cast(functools.reduce(functools.partial(builder.apply, np.add), steps), "int64")
+    total = functools.reduce(functools.partial(builder.apply, np.add), steps)
+    index = builder.cast(total, "int64")
 
     rest = [(n, x.strides[i]) for i, n in enumerate(x.shape) if i not in axes]
-    at = axes[0] if chosen[-1] - chosen[0] < len(chosen) else 0
+    are_neighbours = chosen[-1] - chosen[0] < len(chosen)
+    at = axes[0] if are_neighbours else 0
     layout = [*rest[:at], *((n, 0) for n in index.shape), *rest[at:]]
     region = x._replace(shape=tuple(n for n, _ in layout), strides=tuple(s for _, s in layout))
     return region, builder.reshaped(index, index.shape + (1,) * (len(rest) - at))

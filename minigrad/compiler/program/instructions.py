@@ -93,8 +93,9 @@ def _plain(x: Any) -> Any:
     if isinstance(x, list | tuple | np.ndarray):
         return [_plain(item) for item in x]
     if isinstance(x, np.generic):
-        number = x.item()
-        if math.isnan(number):
+        if math.isnan(x):
             return "NaN"
-        return {math.inf: "Infinity", -math.inf: "-Infinity"}.get(number, number * 1)
+        if math.isinf(x):
+            return "Infinity" if x.item() > 0 else "-Infinity"
+        return int(x) if x.dtype == bool else x.item()
     return x

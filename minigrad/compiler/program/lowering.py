@@ -15,13 +15,13 @@ import numpy as np
 from minigrad.compiler.program import passes
 from minigrad.compiler.program.builder import Builder, CannotLower
 from minigrad.compiler.program.expressions import (
-    OPERATORS,
     Argument,
     Expression,
     Term,
     call,
     items_of,
     substituted,
+    ufunc_of,
 )
 from minigrad.compiler.program.functions import RULES, VIEWS
 from minigrad.compiler.program.graph import Listing, Node, TensorType
@@ -84,7 +84,7 @@ def _evaluated(builder: Builder, expression: Expression, args: list[Any]) -> Any
 
 
 def _lower_term(builder: Builder, term: Term, args: Any, keywords: dict[str, Any]) -> View:
-    function = OPERATORS[term.function][1] if term.function in OPERATORS else term.function
+    function = ufunc_of(term.function)
     name = function if type(function) is str else function.__name__
     if function in VIEWS and View not in map(type, items_of((args[1:], keywords))):
         result = builder.viewed(args[0], lambda x: call(function, (x, *args[1:]), keywords))

@@ -10,7 +10,7 @@ from minigrad.compiler.program.instructions import Shape, View
 
 def view_of(x: View, rearrange: Callable[[Any], Any]) -> View | None:
     """NumPy works the new strides out, on an array that has ours. None if it makes a copy."""
-    array = as_strided(x)
+    array = _laid_out_as(x)
     result = rearrange(array)
     if type(result) is not np.ndarray:  # NumPy's scalars are never views
         return x._replace(shape=(), strides=()) if x.size == 1 else None
@@ -21,15 +21,11 @@ def view_of(x: View, rearrange: Callable[[Any], Any]) -> View | None:
     return View(x.buffer, x.dtype, result.shape, strides, x.offset + moved)
 
 
-def as_strided(x: View, memory: Any = None) -> Any:
-    """An array of bytes that is laid out as ``x`` is."""
-    memory = np.empty(reach(x), np.int8) if memory is None else memory
+def _laid_out_as(x: View) -> Any:
+    """An array of bytes, so that its strides count entries as ours do."""
+    furthest = sum(max(0, (n - 1) * s) for n, s in zip(x.shape, x.strides, strict=True))
+    memory = np.empty(x.offset + furthest + 1, np.int8)
     return np.ndarray(x.shape, np.int8, memory, x.offset, x.strides)
-
-
-def reach(x: View) -> int:
-    """How many entries its buffer must have."""
-    return x.offset + 1 + sum(max(0, (n - 1) * s) for n, s in zip(x.shape, x.strides, strict=True))
 
 
 def broadcast(x: View, shape: Shape) -> View:
@@ -40,9 +36,8 @@ def broadcast(x: View, shape: Shape) -> View:
 
 
 def permuted(x: View, axes: Any) -> View:
-    return x._replace(
-        shape=tuple(x.shape[i] for i in axes), strides=tuple(x.strides[i] for i in axes)
-    )
+    shape = tuple(x.shape[i] for i in axes)
+    return x._replace(shape=shape, strides=tuple(x.strides[i] for i in axes))
 
 
 def transposed(x: View) -> View:

@@ -30,20 +30,25 @@ def fused(listing: Listing) -> Listing:
     for node in listing.nodes:
         for operand in node.operands:
             readers[operand].append(node)
-    results, program = set(listing.results), []
-    for stage, members in sorted(_stages(listing.nodes, _native(listing.nodes, readers)).items()):
+    stages = _stages(listing.nodes, _native(listing.nodes, readers))
+    results = set(listing.results)
+    nodes = []
+    for stage, members in sorted(stages.items()):
         inside = set(members)
         wanted = [x for x in members if x in results or not inside.issuperset(readers[x])]
-        is_kernel = stage % 2 and not all(x.op.is_view for x in members)
-        program += _call(members, wanted) if is_kernel and wanted else members
-    return listing._replace(nodes=program)
+        if _is_for_a_kernel(stage) and wanted and not all(x.op.is_view for x in members):
+            nodes += _call(members, wanted)
+        else:
+            nodes += members
+    return listing._replace(nodes=nodes)
 
 
 def _with_early_draws(listing: Listing) -> Listing:
     """A copy in which no draw waits for its first argument, of which it needs only the shape."""
     listing = listing.copy()
     for node in listing.nodes:
-        if node.op.is_random and type(like := node.args[0]) is Node and like.op is not None:
+        like = node.args[0] if node.op.is_random else None
+        if type(like) is Node and like.op is not None:
             blank = Graph().constant(like.type.example())
             node.define(node.op, (blank, *node.args[1:]))
     return listing
@@ -72,6 +77,7 @@ def _native(nodes: list[Node], readers: dict[Node, list[Node]]) -> set[Node]:
 
 
 def _signature(arg: Any) -> Any:
+    """All about an argument on which it depends whether its op can be lowered."""
     return arg.type if type(arg) is Node and arg.constant is None else key_of(arg)
 
 
@@ -100,17 +106,24 @@ def _has_code(instruction: Instruction) -> bool:
     return is_ours or has_loop(instruction)
 
 
+def _is_for_a_kernel(stage: int) -> bool:
+    """NumPy and kernels take turns, and NumPy begins."""
+    return stage % 2 == 1
+
+
 def _stages(nodes: list[Node], native: set[Node]) -> dict[int, list[Node]]:
-    """Each node in the earliest stage that can have it. Odd stages are kernels."""
+    """Each node in the earliest stage that can have it."""
     stage_of: dict[Node, int] = {}
     stages: dict[int, list[Node]] = defaultdict(list)
     last_draw = 0
     for node in nodes:
         stage = max((stage_of.get(x, 0) for x in node.operands), default=0)
+        if _is_for_a_kernel(stage) != (node in native):
+            stage += 1
         if node.is_random:  # draws keep their order
-            stage = last_draw = max(stage + stage % 2, last_draw)
-        stage_of[node] = stage + (stage % 2 != (node in native))
-        stages[stage_of[node]].append(node)
+            stage = last_draw = max(stage, last_draw)
+        stage_of[node] = stage
+        stages[stage].append(node)
     return stages
 
 

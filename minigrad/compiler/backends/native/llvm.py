@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -40,10 +41,6 @@ class Vector(NamedTuple):
 
 def vector_type(dtype: str, width: int) -> str:
     return f"<{width} x {'i1' if dtype == 'bool' else _STORED[dtype]}>"
-
-
-def stored_type(dtype: str) -> str:
-    return _STORED[dtype]
 
 
 def itemsize(dtype: str) -> int:
@@ -117,9 +114,12 @@ class Function:
         carried: Sequence[Vector] = (),
     ) -> list[Vector]:
         """``for i in range(count): carried = body(i, carried)``."""
-        if count <= 1:
-            return list(body("0", list(carried)) or ()) if count else list(carried)
-        before, head, after, i = self._block, self._name("loop"), self._name("end"), self._name()
+        if count == 0:
+            return list(carried)
+        if count == 1:
+            return list(body("0", list(carried)) or ())
+        before, head, after = self._block, self._name("loop"), self._name("end")
+        i = self._name()
         self._lines += [f"br label %{head}", f"{head}:"]
         self._block, top = head, len(self._lines)
         current = [x._replace(name=self._name()) for x in carried]
@@ -127,6 +127,8 @@ class Function:
         following = self.let(f"add nsw nuw i64 {i}, 1")
         is_done = self.let(f"icmp eq i64 {following}, {count}")
         self._lines += [f"br i1 {is_done}, label %{after}, label %{head}", f"{after}:"]
+        # A register is set only once. So a `phi` at the top takes each variable of the loop
+        # from before it on the first round, and from the end of the body on the others.
         merges = [f"{i} = phi i64 [0, %{before}], [{following}, %{self._block}]"]
         for x, first, last in zip(current, carried, results, strict=True):
             sources = f"[{first.name}, %{before}], [{last.name}, %{self._block}]"
@@ -153,7 +155,7 @@ class Function:
                 at = self.let(f"select i1 {fits}, i64 {at}, i64 {length - size}")
             body(at)
 
-        self.loop(-(-length // size), start)
+        self.loop(math.ceil(length / size), start)
 
     # Memory
 

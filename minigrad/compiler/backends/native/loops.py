@@ -31,9 +31,12 @@ def merged_axes(views: Sequence[View]) -> list[View]:
         elif n > 1:
             lengths.append(n)
             strides.append(own)
-    columns = zip(*(strides or [(0,) * len(views)]), strict=True)
-    shape = tuple(lengths or [1])
-    return [x._replace(shape=shape, strides=s) for x, s in zip(views, columns, strict=True)]
+    if not lengths:
+        return [x._replace(shape=(1,), strides=(0,)) for x in views]
+    return [
+        x._replace(shape=tuple(lengths), strides=tuple(axis[i] for axis in strides))
+        for i, x in enumerate(views)
+    ]
 
 
 class LoopNest:
@@ -44,23 +47,30 @@ class LoopNest:
     ) -> None:
         self.f, self.instructions, self.buffers, self.local = f, instructions, buffers, local
         views = list(dict.fromkeys(x for step in instructions for x in (step.out, *step.args)))
-        stored = [x for x in views if x.buffer not in local and not self._is_number(x)]
         floats = [itemsize(x.dtype) for x in views if x.dtype.startswith("float")]
         self.width = VECTOR_BYTES // max(floats, default=8)
+
+        stored = [x for x in views if x.buffer not in local and not self._is_number(x)]
+        #: Each view in memory, with one axis for each of our loops
         self.layout = dict(zip(stored, self._in_best_order(merged_axes(stored)), strict=True))
-        *outer, self.length = self.layout[stored[0]].shape
-        self.width = min(self.width, 1 << (self.length - 1).bit_length())
+        *self.outer, self.length = self.layout[stored[0]].shape
+        while self.width // 2 >= self.length:
+            self.width //= 2
         if instructions[0].name in ("scatter", "put") and not self._writes_rows(instructions[0]):
             self.width = 1
-        # A reduction along the innermost loop keeps a vector of running totals.
+
+        #: The reductions along the innermost loop, each of which keeps a vector of running totals
         self.totals = [
             step
             for step in instructions
             if step.name in REDUCTIONS and self.length > 1 and self._is_fixed(step.out)
         ]
-        f.nest(outer, self._row)
+
+    def write(self) -> None:
+        self.f.nest(self.outer, self._row)
 
     def _is_number(self, x: View) -> bool:
+        """Whether it is one constant, which is then written into the code."""
         return self.buffers[x.buffer].size == 1 and self.buffers[x.buffer].data is not None
 
     def _is_fixed(self, x: View) -> bool:
@@ -89,6 +99,7 @@ class LoopNest:
         return not self._is_fixed(step.out) and (self._is_fixed(index) or self._is_number(index))
 
     def _row(self, indices: list[str]) -> None:
+        """The innermost loop: whole vectors, and then one shorter one for what is left."""
         f, width = self.f, self.width
         starts = {
             x: f.moved(f.address(x), x.dtype, indices, layout.strides[:-1])
@@ -100,12 +111,16 @@ class LoopNest:
         if rest:
             totals = self._vector(starts, str(count), rest, totals)
         for step, total in zip(self.totals, totals, strict=True):
-            name, dtype = REDUCTIONS[step.name], total.dtype
-            while total.width > 1:
-                halves = range(total.width // 2), range(total.width // 2, total.width)
-                total = computed(f, name, dtype, *(f.shuffle(total, half) for half in halves))
-            before = f.load(starts[step.out], dtype, 1)
-            f.store(starts[step.out], computed(f, name, dtype, before, total))
+            self._store_total(REDUCTIONS[step.name], total, starts[step.out])
+
+    def _store_total(self, ufunc: str, total: Vector, pointer: str) -> None:
+        """Fold the lanes in half until one is left, and combine that with the entry in memory."""
+        f, dtype = self.f, total.dtype
+        while total.width > 1:
+            half = total.width // 2
+            low, high = f.shuffle(total, range(half)), f.shuffle(total, range(half, total.width))
+            total = computed(f, ufunc, dtype, low, high)
+        f.store(pointer, computed(f, ufunc, dtype, f.load(pointer, dtype, 1), total))
 
     def _vector(
         self, starts: dict[View, str], i: str, width: int, carried: list[Vector]
@@ -149,7 +164,7 @@ class LoopNest:
         return totals
 
     def _take_in(self, step: Instruction, total: Vector, x: Vector) -> Vector:
-        if x.width < total.width:
+        if x.width < total.width:  # the end of a row
             padding = constant(neutral(step.name, x.dtype), x.dtype, x.width)
             x = self.f.shuffle(x, [min(i, x.width) for i in range(total.width)], padding)
         return computed(self.f, REDUCTIONS[step.name], x.dtype, total, x)
@@ -168,4 +183,6 @@ class LoopNest:
         self.f.store(pointer, x, stride)
 
     def _further(self, pointer: str, dtype: str, index: Vector) -> str:
-        return self.f.moved(pointer, dtype, [self.f.let(f"extractelement {index}, i32 0")], [1])
+        """The pointer, moved on by the index in the first lane."""
+        entries = self.f.let(f"extractelement {index}, i32 0")
+        return self.f.moved(pointer, dtype, [entries], [1])

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 
 from minigrad.compiler.backends.native.llvm import itemsize
 from minigrad.compiler.program.instructions import Program, View
 
+WORKSPACE = 0
 _CACHE_LINE = 64
 
 
 class Memory:
     """A place is a base and a distance in bytes.
 
-    Base 0 is the workspace, which the kernel keeps. The others are the arrays of one call.
+    The first base is the workspace, which the kernel keeps. The others are the arrays of one call.
     """
 
     def __init__(self, program: Program, passed: list[View], steps: list[list[View]]) -> None:
@@ -33,17 +33,19 @@ class Memory:
         self._share_the_rest(steps)
 
         room = np.empty(self._size + _CACHE_LINE, np.uint8)
-        self.workspace = room[-room.ctypes.data % _CACHE_LINE :]
+        self.workspace = room[-room.ctypes.data % _CACHE_LINE :]  # it starts on a line
         for buffer in constants:
             data = program.buffers[buffer].data
-            self.bytes_at(buffer)[: data.nbytes] = data.view(np.uint8)
+            _, start = self._places[buffer]
+            self.workspace[start : start + data.nbytes] = data.view(np.uint8)
 
     def place(self, x: View) -> tuple[int, int]:
         base, start = self._places[x.buffer]
         return base, start + x.offset * itemsize(x.dtype)
 
-    def bytes_at(self, buffer: int) -> Any:
-        return self.workspace[self._places[buffer][1] :]
+    def address_of(self, x: View) -> int:
+        """For a view into the workspace."""
+        return int(self.workspace.ctypes.data) + self.place(x)[1]
 
     def _share_the_rest(self, steps: list[list[View]]) -> None:
         last_step = {x.buffer: i for i, step in enumerate(steps) for x in step}
@@ -64,7 +66,7 @@ class Memory:
         if not self._free[room]:
             self._free[room].append(self._size)
             self._size += room
-        self._places[buffer] = 0, self._free[room].pop()
+        self._places[buffer] = WORKSPACE, self._free[room].pop()
 
     def _room_for(self, buffer: int) -> int:
         """A power of 2, so that it suits other buffers, plus a line, to spread over the cache."""

@@ -44,7 +44,7 @@ def write_call(f: Function, step: Instruction) -> None:
     """Our own loops go over the outer axes, and NumPy's over the last, or over one product."""
     views = [*step.args, step.out]
     _, loop, context, data = _loop(step.name, *(x.dtype for x in views))
-    if step.name == "matmul":
+    if step.name == "matmul":  # its loop goes over a stack too, which we give one matrix
         outer = len(step.out.shape) - 2
         lengths = [1, *views[0].shape[outer:], step.out.shape[-1]]
         strides = [0, 0, 0]
@@ -59,7 +59,8 @@ def write_call(f: Function, step: Instruction) -> None:
     def call(indices: list[str]) -> None:
         for i, x in enumerate(views):
             start = f.moved(f.address(x), x.dtype, indices, x.strides[:outer])
-            f.do(f"store ptr {start}, ptr {f.let(f'getelementptr ptr, ptr {pointers}, i64 {i}')}")
+            slot = f.let(f"getelementptr ptr, ptr {pointers}, i64 {i}")
+            f.do(f"store ptr {start}, ptr {slot}")
         f.let(f"call i32 {_at(loop)}({', '.join(f'ptr {arg}' for arg in args)})")
 
     f.nest(views[0].shape[:outer], call)

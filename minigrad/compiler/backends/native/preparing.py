@@ -21,8 +21,10 @@ _LEAST_TRANSPOSED = 128  # entries: fewer are read where they lie
 
 
 def prepared(program: Program) -> Program:
-    program = _with_addends(_Layouts(program).program)
-    program = passes.without_needless_copies(passes.without_dead_code(program))
+    program = _Layouts(program).program
+    program = _with_addends(program)
+    program = passes.without_dead_code(program)  # the products that are now part of a sum
+    program = passes.without_needless_copies(program)
     return passes.without_dead_code(program)
 
 
@@ -113,9 +115,8 @@ def _with_addends(program: Program) -> Program:
                 _, out, factors = products[x.buffer]
                 c = view_of(addend, methodcaller("reshape", out.shape))
                 if c is not None and c.strides[-1] in (0, 1):
-                    return Instruction(
-                        "product", out._replace(buffer=step.out.buffer), (*factors, c)
-                    )
+                    total = out._replace(buffer=step.out.buffer)
+                    return Instruction("product", total, (*factors, c))
         return step
 
     instructions = [fused(s) if s.name == "add" else s for s in program.instructions]

@@ -35,7 +35,8 @@ def write_product(f: Function, step: Instruction) -> None:
         return f.moved(corner, dtype, [i, j], x.strides[-2:])
 
     def tile(matrices: list[str], top: str, left: str) -> None:
-        a_rows, b_columns = entry(matrices[1], a, top, 0), entry(matrices[2], b, 0, left)
+        at_out, at_a, at_b, *at_addend = matrices
+        a_rows, b_columns = entry(at_a, a, top, 0), entry(at_b, b, 0, left)
 
         def add_terms(k: str, totals: list[Vector]) -> list[Vector]:
             a_column, b_row = entry(a_rows, a, 0, k), entry(b_columns, b, k, 0)
@@ -48,12 +49,13 @@ def write_product(f: Function, step: Instruction) -> None:
             return results
 
         totals = f.loop(inner, add_terms, [constant(0, dtype, width)] * len(cells))
-        for c in addend:  # last, since a large one would round each small term away
-            corner = entry(matrices[3], c, top, left)
+        for c, at_c in zip(addend, at_addend, strict=True):
+            # Last, since a large one would round each small term away.
+            corner = entry(at_c, c, top, left)
             for n, (i, j) in enumerate(cells):
                 term = f.load(entry(corner, c, i, j), dtype, width, c.strides[-1])
                 totals[n] = computed(f, "add", dtype, totals[n], term)
-        corner = entry(matrices[0], out, top, left)
+        corner = entry(at_out, out, top, left)
         for (i, j), total in zip(cells, totals, strict=True):
             f.store(entry(corner, out, i, j), total)
 
@@ -92,9 +94,11 @@ def _for_each_tile(
 
     def matrix(indices: list[str]) -> None:
         matrices = [f.moved(f.address(x), x.dtype, indices, x.strides[:-2]) for x in views]
-        f.tiles(
-            columns, wide, lambda left: f.tiles(rows, tall, lambda top: tile(matrices, top, left))
-        )
+
+        def column(left: str) -> None:
+            f.tiles(rows, tall, lambda top: tile(matrices, top, left))
+
+        f.tiles(columns, wide, column)
 
     f.nest(stack, matrix)
 

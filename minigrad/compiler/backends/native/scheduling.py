@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
-
-import numpy as np
 
 from minigrad.compiler.backends.native.arithmetic import is_inlined
 from minigrad.compiler.program.instructions import REDUCTIONS, Instruction, Program, View
-from minigrad.compiler.program.strides import as_strided, reach
 
 _MOST_INSTRUCTIONS = 64  # in one loop
 _FURTHEST_MOVE = 8  # in steps. A longer move keeps operands alive, and makes equal steps unequal.
@@ -28,7 +24,9 @@ def scheduled(program: Program) -> list[list[Instruction]]:
     last_read: dict[int, int] = defaultdict(int)  # by buffer, the highest step that reads it
     last_written: dict[int, int] = defaultdict(int)
     for instruction in reversed(program.instructions):
-        out, read = instruction.out.buffer, [x.buffer for x in instruction.args]
+        out = instruction.out.buffer
+        read = [x.buffer for x in instruction.args]
+        # It must not come after a step that uses its result, or that writes over an operand.
         bound = max(last_read[out], last_written[out], *(last_written[x] for x in read))
         candidates = range(max(bound, len(steps) - _FURTHEST_MOVE), len(steps))
         at = next((i for i in candidates if _can_join(instruction, steps[i])), len(steps))
@@ -62,20 +60,10 @@ def _can_join(first: Instruction, step: list[Instruction]) -> bool:
 
 
 def _waits_for(writer: Instruction, other: Instruction) -> bool:
-    """Whether the other touches what the writer writes, at another index of the loop."""
+    """Whether the other may touch what the writer writes, at another index of the loop."""
     out = writer.out
-    for position, x in enumerate((other.out, *other.args)):
-        if x.buffer != out.buffer:
-            continue
-        if other.name == "gather" and position == 1:
-            return True
-        is_reduction = any(n > 1 and not s for n, s in zip(out.shape, out.strides, strict=True))
-        if is_reduction or (x != out and _overlap(x._replace(buffer=0), out._replace(buffer=0))):
-            return True
-    return False
-
-
-@functools.lru_cache(maxsize=1024)
-def _overlap(x: View, y: View) -> bool:
-    memory = np.empty(max(reach(x), reach(y)), np.int8)
-    return bool(np.shares_memory(as_strided(x, memory), as_strided(y, memory)))
+    if other.name == "gather" and other.args[0].buffer == out.buffer:
+        return True
+    touched = [x for x in (other.out, *other.args) if x.buffer == out.buffer]
+    is_reduction = any(n > 1 and not s for n, s in zip(out.shape, out.strides, strict=True))
+    return any(is_reduction or x != out for x in touched)

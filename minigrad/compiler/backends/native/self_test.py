@@ -36,7 +36,8 @@ def _computes_an_example() -> bool:
     """A product, our own tanh, a gather, a reduction, and one of NumPy's loops if there is one."""
     inputs = np.linspace(-1, 1, 99).reshape(9, 11), np.array([3, -1]), np.float64(0.5)
     matrix, rows, number = nodes = [Node(x) for x in inputs]
-    graph, numbers = Graph(), dict(zip(nodes, inputs, strict=True))
+    numbers: dict[Node, Any] = dict(zip(nodes, inputs, strict=True))
+    graph = Graph()
 
     def apply(op: Op, *args: Any) -> Node:
         out = op(*(numbers[x] if type(x) is Node else x for x in args))
