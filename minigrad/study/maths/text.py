@@ -43,9 +43,13 @@ def _decimal(x: float, digits: int) -> str:
 
 def rounded(x: Any, digits: int) -> Any:
     """The numbers that `numbers` prints. A tensor too large to be printed stays as it is."""
-    if np.ndim(x) == 0:
-        return np.float64(_decimal(float(x), digits))
-    return np.array([rounded(row, digits) for row in x]) if is_tiny(x) else x
+    return each_rounded(x, digits) if np.ndim(x) == 0 or is_tiny(x) else x
+
+
+def each_rounded(x: Any, digits: int) -> Any:
+    """Every entry as `number` prints it."""
+    entries = [np.float64(_decimal(float(entry), digits)) for entry in np.ravel(x)]
+    return np.reshape(entries, np.shape(x))[()]
 
 
 def digits_as_typed(x: Any) -> int:

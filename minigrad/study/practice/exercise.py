@@ -69,7 +69,7 @@ class Exercise:
         working = Working(self.record, self.options.lr)
         for variable in self.record.variables:
             if variable.is_leaf and variable.value.dtype.kind == "f":
-                working.values[variable] = text.rounded(variable.value, digits)
+                working.values[variable] = text.each_rounded(variable.value, digits)
         tolerance = self.precision.unit / 4
         for question in self.questions:
             found = working.expect(question)

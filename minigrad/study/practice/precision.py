@@ -74,7 +74,7 @@ class Precision:
     def digits_to_pass(self, question: Question, least: int) -> int:
         """How many significant digits an answer needs. A large weight's step takes more."""
         for digits in range(least, _ALL_DIGITS):
-            written = Answer(text.rounded(question.answer, digits), np.inf)
+            written = Answer(text.each_rounded(question.answer, digits), np.inf)
             if self.agrees(written, question.answer, start=question.start):
                 return digits
         return _ALL_DIGITS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -134,4 +135,6 @@ class Terms:
         count = composite.count_by_position()
         keywords = zip(list(composite.arguments)[count:], terms[count:], strict=True)
         parts = [*terms[:count], *(Formula("keyword", (term,), name) for name, term in keywords)]
-        return call(composite.name, *parts, shape=composite.result.shape)
+        whole = call(composite.name, *parts, shape=composite.result.shape)
+        # An op of the same name may be only its first step, as a loss before its mean.
+        return whole if composite.is_elementwise else replace(whole, op=None)

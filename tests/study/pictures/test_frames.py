@@ -154,3 +154,10 @@ def test_a_frame_gives_away_no_shade_of_a_later_grid():
     X = Value(np.arange(4.0).reshape(2, 2))
     sources = [drawn(figure).source for figure in stills(fullest(mg.draw((X**2).sum())))]
     assert [LIGHT.gradient_strong in source for source in sources] == [False] * 3 + [True]
+
+
+def test_the_mean_of_an_entrywise_loss_is_not_taken_for_that_loss():
+    z, t = Value([1.0, -2.0]), mg.constant([0.0, 1.0])
+    L = mg.binary_cross_entropy_with_logits(z, t)
+    expected = np.mean(np.log1p(np.exp([1.0, 2.0])))
+    assert any(text.endswith(f"= {expected:.4g}") for text in said(mg.draw(L)))

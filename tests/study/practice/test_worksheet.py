@@ -226,3 +226,10 @@ def test_the_key_does_not_pass_a_part_off_as_the_whole_derivative():
     sheet = mg.worksheet(L)
     assert "∂L/∂y · ∂y/∂w (direct) + ∂L/∂h · ∂h/∂w = " in str(sheet.key)
     assert "derivative: ∂y/∂w (direct) = h" in str(sheet.check({"dy/dw (direct)": 7}))
+
+
+def test_the_key_to_a_large_weight_passes_its_own_marking():
+    W, x = Value(np.full((3, 3), 2.233)), mg.constant([0.002, 1.0, 2.0])
+    z = W @ x
+    sheet = mg.worksheet(z.sum())
+    assert sheet.check(sheet.key.markdown()).score == 1
