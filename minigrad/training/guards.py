@@ -7,6 +7,7 @@ import numpy as np
 
 from minigrad.engine.graph import numbers_of
 from minigrad.engine.updates import assign
+from minigrad.engine.watched import read_all
 from minigrad.nn.checks import count
 from minigrad.nn.module import Module
 from minigrad.nn.state import buffer_places, saved_values
@@ -31,7 +32,7 @@ class Snapshots:
         self.buffers = [(module, name) for _, module, name in buffer_places(model)]
 
     def take(self) -> Snapshot:
-        taken = list(map(numbers_of, self.values))
+        taken = read_all(self.values, [])
         for module, name in self.buffers:
             buffer = getattr(module, name)
             taken.append((buffer, None if buffer is None else numbers_of(buffer)))
