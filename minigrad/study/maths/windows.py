@@ -67,7 +67,7 @@ def _grids(f: Formula) -> Formula:
 
 def _same_grids(a: Shape, b: Shape) -> bool:
     """Whether two shapes of grids differ only by leading axes of length 1."""
-    return min(len(a), len(b)) >= 2 and (1, 1, *a)[-4:] == (1, 1, *b)[-4:]
+    return {len(a), len(b)} <= {2, 3, 4} and (1, 1, *a)[-4:] == (1, 1, *b)[-4:]
 
 
 def _padded(x: Formula, border: Any) -> Formula:

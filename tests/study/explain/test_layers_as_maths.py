@@ -111,3 +111,11 @@ def test_every_name_is_defined():
     assert "h₁" in shown and "h₂" in shown
     for name in set(re.findall(r"\b(?:[vc]\d+|h[₀-₂])", shown)):
         assert re.search(rf"^{name}  ", shown, re.MULTILINE), name
+
+
+def test_a_second_derivative_through_a_convolution_holds():
+    X, K = Value([[[1.0, 2.0, 3.0]]]), Value([[[[2.0, 1.0]]]])
+    slope = mg.gradients((mg.conv2d(X, K) ** 2).sum(), X)
+    penalty = (slope**2).sum()
+    assert check_steps(mg.explain(penalty, K, digits=9).steps)
+    assert check_steps(mg.explain(penalty, X[0, 0, 1], digits=9).steps)
