@@ -53,7 +53,9 @@ class UnreadError(ValueError):
 
 
 def is_blank(given: Any) -> bool:
-    return given is None or (isinstance(given, str) and not re.sub(r"[\s._…\\]", "", given))
+    if isinstance(given, str):
+        return not re.sub(r"[\s._…\\]", "", given)
+    return given is None or given is ...
 
 
 def read_answer(given: Any, shape: tuple[int, ...]) -> Answer:

@@ -45,7 +45,7 @@ class _Marker:
         nearly, expected = self.rounded.expect(question), self.believed.expect(question)
         self.rounded.write(question, nearly)
         self.believed.write(question, expected)
-        if is_blank(given):
+        if is_blank(given) or _is_an_empty_cell(question, given):
             return "blank"
         try:
             answer = _read(question, given)
@@ -96,6 +96,11 @@ class _Marker:
         return min(np.ndindex(shape), key=is_right)
 
 
+def _is_an_empty_cell(question: Question, given: Any) -> bool:
+    """A spreadsheet's empty cell arrives as NaN."""
+    return isinstance(given, float) and np.isnan(given) and not np.isnan(question.answer).all()
+
+
 def _hint_on_digits(question: Question, answer: Answer) -> str:
     if question.kind == "update" and np.all(answer.numbers == question.start):
         return "That is the old weight. Take the step, and keep enough digits to show it."
@@ -120,9 +125,12 @@ def _read(question: Question, given: Any) -> Answer:
 
 
 def _by_question(questions: list[Question], answers: Any) -> dict[Question, Any]:
+    if hasattr(answers, "keys") and not isinstance(answers, Mapping):  # a row of a pandas table
+        is_in_order = list(answers.keys()) == list(range(len(answers)))
+        answers = list(answers) if is_in_order else dict(answers)
     if not isinstance(answers, Mapping):
-        if not isinstance(answers, Iterable):
-            raise TypeError("give the answers as a dict, a list or the filled-in Markdown sheet")
+        if isinstance(answers, bytes) or not isinstance(answers, Iterable):
+            raise TypeError("give the answers as a dict, a list or the text of a Markdown sheet")
         answers = dict(enumerate(answers, 1))
     by_name = _by_name(questions)
     found = {}
@@ -149,6 +157,8 @@ def _by_name(questions: list[Question]) -> dict[str, Question]:
                 f"{of}_dot{q.remark}": q,
                 f"{of}dot{q.remark}": q,
             }
+        if q.kind == "update":
+            names |= {f"{q.variable.name}{sign}new": q for sign in " _"}
     # A remark may be left out where there is no other question that it could mean.
     names |= {q.target.text: q for q in questions if targets[q.target] == 1}
     names |= {q.name: q for q in questions}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections import Counter
 from collections.abc import Iterable
@@ -75,9 +76,13 @@ class Worksheet(Sheet):
         """Mark some answers, and name the first wrong step and its rule.
 
         Give a dict by question number or name (``"dE/dw"`` for ∂E/∂w), a list in order, or the
-        text of the Markdown sheet with its last column filled in. An answer has the precision that
-        the sheet states, and may carry the rounding of the answers before it.
+        Markdown sheet with its last column filled in: its text, its `Path` or the open file. An
+        answer has the precision that the sheet states, and may carry the rounding of earlier ones.
         """
+        if isinstance(answers, os.PathLike):
+            answers = Path(answers).read_text(encoding="utf-8")
+        elif isinstance(answers, io.IOBase):
+            answers = answers.read()
         if not isinstance(answers, str):
             return mark(self._exercise, answers)
         rows = filled_sheet.rows_of(answers)

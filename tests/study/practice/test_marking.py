@@ -258,3 +258,29 @@ def test_blanks_and_bad_keys():
         sheet.check({"q": 1})
     with pytest.raises(ValueError, match="twice"):
         sheet.check({"y": 1, 2: 1})
+
+
+def squared():
+    x = Value(3.0)
+    y = x**2
+    return mg.worksheet(y)
+
+
+def test_a_row_of_a_table_is_read_by_its_labels():
+    pandas = pytest.importorskip("pandas")
+    row = pandas.Series({"x_new": 2.4, "dy/dx": np.nan, "y": 9})
+    assert squared().check(row).verdicts == {1: "right", 2: "blank", 3: "right"}
+    assert squared().check(pandas.Series([9, 6, 2.4])).score == 1
+
+
+def test_dots_are_a_blank():
+    assert squared().check({1: 9, 2: ...}).verdicts == {1: "right", 2: "blank", 3: "blank"}
+
+
+def test_a_sheet_may_be_a_path_or_an_open_file(tmp_path):
+    sheet, path = squared(), tmp_path / "ada.md"
+    path.write_text(sheet.key.markdown(), encoding="utf-8")
+    with path.open(encoding="utf-8") as file:
+        assert sheet.check(path).score == sheet.check(file).score == 1
+    with pytest.raises(TypeError, match="text of a Markdown sheet"):
+        sheet.check(path.read_bytes())
