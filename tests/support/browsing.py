@@ -57,7 +57,8 @@ def all_steps(page):
     return page.evaluate(
         """() => {
             const click = id => document.getElementById(id).click();
-            const read = () => [...document.querySelectorAll("#lines > div")].map(x => x.textContent);
+            const rows = document.getElementById("lines").children;
+            const read = () => [...rows].map(row => row.textContent);
             click("first");
             const steps = [read()];
             while (document.getElementById("next").ariaDisabled !== "true") {

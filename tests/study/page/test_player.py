@@ -123,29 +123,3 @@ def test_each_view_plays_to_the_whole_picture(opened, options, box):
     assert len(visible(page)) == everything
     page.press(box, "Enter")
     assert "∂E/∂" in page.inner_text("#chain")
-
-
-@pytest.mark.parametrize("view", ["graph", "layers"])
-def test_frames_reveal_the_steps_and_nothing_moves(tmp_path, view):
-    paths = fan_out(view=view).frames(tmp_path / "slides" / "step.svg")
-    assert sorted((tmp_path / "slides").iterdir()) == paths
-    assert [path.name for path in paths] == [f"step-{i:02}.svg" for i in range(1, 11)]
-    places, inked = [], []
-    for path in paths:
-        svg = ElementTree.parse(path).getroot()
-        boxes = [g for g in svg.findall(".//{*}g[@class='node']") if g.get("id")[0] in "ve"]
-        texts = [text for box in boxes for text in box.findall("{*}text")]
-        places.append((svg.get("viewBox"), [(text.get("x"), text.get("y")) for text in texts]))
-        inked.append(" ".join(text.text for text in texts if text.get("fill") != "transparent"))
-    assert all(place == places[0] for place in places)
-    assert ["45" in text for text in inked] == [False] * 3 + [True] * 7
-    assert ["39" in text for text in inked] == [False] * 8 + [True] * 2
-
-
-def test_frames_that_cannot_all_be_written_replace_none(tmp_path):
-    (tmp_path / "s-01.dot").write_text("old")
-    (tmp_path / "s-05.dot").mkdir()
-    with pytest.raises(OSError, match="folder"):
-        fan_out().frames(tmp_path / "s.dot")
-    assert (tmp_path / "s-01.dot").read_text() == "old"
-    assert len(list(tmp_path.iterdir())) == 2

@@ -40,9 +40,12 @@ export function enoughDigits(compute, numbers, results, { least, digits, noise, 
  * @param {number} before @param {number} after @param {number} digits
  */
 export function digitsToTell(before, after, digits) {
-  for (let more = digits; more < 16; more++) {
-    if (numberText(before, more) !== numberText(after, more))
-      return more > digits ? more + 1 : more;
+  /** @param {number} some */
+  const differs = (some) => numberText(before, some) !== numberText(after, some);
+  if (differs(digits)) return digits;
+  // One digit more than the first that differs, and one at which they still do
+  for (let more = digits + 1; more < ALL_DIGITS; more++) {
+    if (differs(more - 1) && differs(more)) return more;
   }
   return digits;
 }

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad import ops
 from minigrad.study.maths import text
 from minigrad.study.maths.evaluate import NoValue, evaluate
 from minigrad.study.maths.formula import Formula
@@ -97,7 +98,8 @@ class Slots:
             try:
                 with trace.active():
                     result = evaluate(formula.rewritten(lambda f: replace(f, value=inputs[f.name])))
-                self.calculators.append(trace.program([*inputs.values()], [result * np.float64(1)]))
+                    result = ops.multiply(result, np.float64(1))  # a condition counts as a number
+                self.calculators.append(trace.program([*inputs.values()], [result]))
                 self._calculators[key] = len(self.calculators) - 1
             except (NoValue, NotLive):  # then its numbers keep their usual digits
                 self._calculators[key] = None
