@@ -16,8 +16,10 @@ class _TooLong(Exception):
     pass
 
 
-def in_scalars(formula: Formula, value_of: Callable[[Formula], Any]) -> Formula | None:
-    """The formula of one number with no tensor left in it, or None if it has no short one.
+def in_scalars(
+    formula: Formula, value_of: Callable[[Formula], Any], index: tuple[int, ...] = ()
+) -> Formula | None:
+    """One entry of a formula, with no tensor left in it. None if it has no such short form.
 
     >>> from minigrad.study.maths.formula import call
     >>> x = symbol("x", np.array([1.0, 3.0]))
@@ -44,6 +46,6 @@ def in_scalars(formula: Formula, value_of: Callable[[Formula], Any]) -> Formula 
         return total if name == "sum" or count == 1 else combine("/", total, literal(count))
 
     try:
-        return entry(formula, (), ())
+        return entry(formula, formula.shape, index)
     except _TooLong:
         return None

@@ -43,8 +43,9 @@ class Notes:
             lines += [f"{arriving} = Σ δ × weight, over the next layer"]
             lines += [f"= {script.worked(terms, gradient)}"]
         else:
-            lines += script.from_the_loss([unit])
-            lines += [f"{arriving} = {self.subject.number(gradient)}"]
+            lines += script.from_the_loss([unit]) or [
+                f"{arriving} = {self.subject.number(gradient)}"
+            ]
         lines += ["", f"δ = ∂{root}/∂z"]
         if layer.activation and layer.is_elementwise:
             lines[-1] += f" = {arriving} × the slope of {layer.activation}"

@@ -135,5 +135,6 @@ def _constant_inputs(variable: Variable) -> list[Variable]:
 def largest(subject: Subject, edges: list[Edge], count: int) -> list[Edge]:
     """Of the first edges, those that contribute most, in the order of the backward pass."""
     measured = edges[:MOST_MEASURED]
-    kept = heapq.nlargest(count, measured, key=lambda edge: size(subject.contribution(edge)))
+    sizes = {edge: size(subject.recorded(subject.contribution(edge))) for edge in measured}
+    kept = heapq.nlargest(count, measured, key=sizes.__getitem__)
     return sorted(kept, key=lambda edge: edge.order)

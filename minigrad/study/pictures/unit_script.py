@@ -10,9 +10,10 @@ import numpy as np
 
 from minigrad.engine.graph import order_of
 from minigrad.study.maths.formula import symbol
+from minigrad.study.maths.scalars import in_scalars
 from minigrad.study.pictures import wording
 from minigrad.study.pictures.network.dense import Network
-from minigrad.study.pictures.script import Frame, at_most, causes, computed, stated, working
+from minigrad.study.pictures.script import Frame, at_most, causes, computed, stated
 from minigrad.study.pictures.subject import Subject
 from minigrad.study.record.variables import Variable
 
@@ -70,12 +71,28 @@ class UnitScript:
         return lines + causes(subject, self._of_the_loss)
 
     def from_the_loss(self, units: Iterable[int]) -> list[str]:
-        """How the gradient gets to some units of the last layer."""
-        subject, out = self.subject, self.network.layers[-1].out
-        nodes = dict.fromkeys(out.origin(self.network.row, unit)[0] for unit in units)
-        outputs = filter(None, map(subject.record.variable, nodes))
-        edges = [edge for variable in outputs for edge in variable.incoming[:2]]
-        return [line for edge in edges for line in working(subject, edge)]
+        """How the gradient gets to some units of the last layer, if that takes one step."""
+        subject, row, out = self.subject, self.network.row, self.network.layers[-1].out
+        lines = []
+        for unit in units:
+            node, place = out.origin(row, unit)
+            output = subject.record.variable(node)
+            if output is None or len(output.incoming) != 1:
+                continue
+            edge = subject.rules_of(output.incoming[0])
+            name, gradient = wording.derivative_name(subject, output), out.grad[row, unit]
+            if edge.result is subject.root and edge.local is not None:
+                rule = edge.local
+            else:
+                rule = edge.applied_to(subject.derivative_name(edge.result))
+            lines.append(f"{name} = {rule}")
+            index = tuple(map(int, np.unravel_index(place, output.shape)))
+            is_direct = edge.result is subject.root and rule.shape == output.shape
+            numbers = in_scalars(rule, subject.value_of, index) if is_direct else None
+            sides = [] if numbers is None else [subject.with_numbers(numbers, gradient)]
+            at = f"At {self.network.names[-1][unit]}, it is "
+            lines.append(at + " = ".join([*sides, subject.number(gradient)]))
+        return list(dict.fromkeys(lines))
 
     def _backward(self, column: int) -> list[Frame]:
         layer, units = self.network.layers[column - 1], range(self.network.widths[column])

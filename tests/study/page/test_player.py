@@ -1,7 +1,6 @@
 """The step-through page, in a real browser, and the same steps as frames."""
 
 import re
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest

@@ -68,10 +68,11 @@ export class Camera {
     const [width, height] = [size.width, size.height].map(
       (length) => (length - 2 * MARGIN) / scale,
     );
-    const areas = [boxes, parts, boxes.slice(0, 1), parts.slice(0, 1)].map((some) =>
-      this.around(some),
-    );
-    const area = areas.find((some) => some.width <= width && some.height <= height) ?? areas[3];
+    const own = this.around(parts.slice(0, 1));
+    const row = this.around(boxes.slice(0, 1));
+    const fromItsStart = new DOMRect(row.x, own.y, own.right - row.x, own.height); // with a row's name
+    const areas = [this.around(boxes), row, fromItsStart, this.around(parts)];
+    const area = areas.find((some) => some.width <= width && some.height <= height) ?? own;
     return {
       x: within(area.x + area.width / 2, picture.x, picture.width, size.width / scale),
       y: within(area.y + area.height / 2, picture.y, picture.height, size.height / scale),

@@ -19,6 +19,9 @@ const FRAME_TIME = 8; // milliseconds of each frame that go to updates
 const MOST_UPDATES = 100_000; // for one press of Train
 const ENOUGH = 1e-4; // of the loss at that press. Far below, all numbers are rounding noise.
 
+// Milliseconds for the curve against one input, while things move and once they have stopped
+const [HURRIED, AT_REST] = [1.5, 80];
+
 export class Lab {
   /** @param {Slots} slots @param {Stepper} stepper @param {() => void} onChange */
   constructor(slots, stepper, onChange) {
@@ -32,6 +35,7 @@ export class Lab {
     this.sweep = new Sweep(run, () => this.plot());
     this.surface = run.live.plane && new Surface(run, run.live.plane, () => this.plot());
     this.training = 0; // the animation frame that it waits for
+    this.refining = 0; // the timer for a finer curve
     this.complaint = "";
     takeNumbers(
       fieldById("rate"),
@@ -105,7 +109,9 @@ export class Lab {
     if (byId("lab").hidden) return;
     const { value, gradients } = this.reached;
     plotLosses(value ? this.descent : null);
-    this.sweep.plot(value, gradients);
+    this.sweep.plot(value, gradients, HURRIED);
+    clearTimeout(this.refining);
+    this.refining = setTimeout(() => this.sweep.plot(value, gradients, AT_REST), AT_REST);
     this.surface?.plot(value);
     this.report();
   }

@@ -9,6 +9,20 @@ import { painterOf } from "./paints.js";
 /** @import { Entry } from "./run.js" */
 /** @import { Slots } from "./slots.js" */
 
+/**
+ * A pointer hits only what is painted, so lay a rectangle behind all of a part.
+ * @param {Element} group @param {string} kind
+ */
+function makeTarget(group, kind) {
+  const { x, y, width, height } = /** @type {SVGGraphicsElement} */ (group).getBBox();
+  const target = document.createElementNS(group.namespaceURI, "rect");
+  for (const [name, value] of Object.entries({ x, y, width, height, class: "target" })) {
+    target.setAttribute(name, String(value));
+  }
+  group.prepend(target);
+  group.classList.add(kind);
+}
+
 export class Picture {
   /** @param {Scene} scene @param {Slots | null} slots */
   constructor(scene, slots) {
@@ -22,6 +36,7 @@ export class Picture {
     /** The parts that each step reveals. */
     this.parts = scene.steps.map((step) => step.reveals.flatMap((key) => part(key) ?? []));
     for (const shown of this.parts.flat()) {
+      shown.classList.toggle("aside", /(meaning|convention|note|more)$/.test(shown.id));
       shown.classList.toggle("bar", shown.id.endsWith("-bar"));
       shown.classList.toggle("shaded", shown.querySelectorAll("polygon").length > 2);
     }
@@ -41,7 +56,7 @@ export class Picture {
       box?.setAttribute("aria-label", name);
       box?.setAttribute("role", note === null && opens === null ? "group" : "button");
       if (note === null && opens === null) continue;
-      box?.classList.add("clickable");
+      if (box) makeTarget(box, "clickable");
       box?.setAttribute("tabindex", "0");
       if (opens !== null) box?.setAttribute("aria-expanded", "false");
     }
@@ -62,7 +77,7 @@ export class Picture {
       const entry = slot?.kind === "number" && byPlace.get(slot.place);
       if (entry && group && /-value(-\d+)?$/.test(group.id)) this.handles.set(group, entry);
     }
-    for (const group of this.handles.keys()) group.classList.add("draggable");
+    for (const group of this.handles.keys()) makeTarget(group, "draggable");
     return cells;
   }
 
@@ -93,9 +108,7 @@ export class Picture {
 
   /** The parts to look at in a step. @param {number} at */
   subjectsOf(at) {
-    const written = this.parts[at].filter(
-      (shown) => !shown.matches(".edge, [id$=meaning], [id$=convention]"),
-    );
+    const written = this.parts[at].filter((shown) => !shown.matches(".edge, .aside"));
     return written.length ? written : this.parts[at];
   }
 

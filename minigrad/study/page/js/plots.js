@@ -11,7 +11,6 @@ import { Machine } from "./machine.js";
 /** @import { Entry, Run } from "./run.js" */
 
 export const NOT_YET = "Shown once the steps have come that far. End goes there.";
-const SWEEP_TIME = 3; // milliseconds for one curve, after which it gets no more points
 
 /** @param {Descent | null} descent */
 export function plotLosses(descent) {
@@ -55,8 +54,11 @@ export class Sweep {
     this.menu.value = String(entry.at);
   }
 
-  /** The curve, from 17 points up to 129 as time allows. @param {number} own the input as it is */
-  points(own) {
+  /**
+   * The curve, from 9 points up to 129 as time allows.
+   * @param {number} own the input as it is @param {number} time in milliseconds
+   */
+  points(own, time) {
     const { run, machine, entry } = this;
     const [low, high] = this.across;
     const inputs = run.inputs.slice();
@@ -65,16 +67,19 @@ export class Sweep {
       inputs[entry.at] = entry.cast(x);
       return [x, machine.run(inputs) ? machine.results[0] : NaN];
     };
-    const deadline = performance.now() + SWEEP_TIME;
+    const deadline = performance.now() + time;
     const points = [point(own), point(low), point(high)];
-    for (let parts = 2; parts <= 128 && (parts <= 16 || performance.now() < deadline); parts *= 2) {
+    for (let parts = 2; parts <= 128 && (parts <= 8 || performance.now() < deadline); parts *= 2) {
       for (let i = 1; i < parts; i += 2) points.push(point(low + ((high - low) * i) / parts));
     }
     return points.sort(([a], [b]) => a - b);
   }
 
-  /** @param {boolean} hasValue @param {boolean} hasGradient whether the steps have come that far */
-  plot(hasValue, hasGradient) {
+  /**
+   * @param {boolean} hasValue @param {boolean} hasGradient whether the steps have come that far
+   * @param {number} time in milliseconds for the curve
+   */
+  plot(hasValue, hasGradient, time) {
     const { run, entry } = this;
     const { root, rootName, digits } = run.live;
     const chart = new Chart("curve");
@@ -87,7 +92,7 @@ export class Sweep {
     const [low, high] = widened(this.across, -0.05);
     if (!(x > low && x < high && high - low < 8 * reach))
       this.across = /** @type {Pair} */ ([x - reach, x + reach]);
-    const points = this.points(x);
+    const points = this.points(x, time);
     chart.axes(this.across, widened(rangeOf(points.map(([, value]) => value)), 0.08));
     chart.line(points, "local");
     let said = `${rootName} = ${numberText(y, digits)}.`;
