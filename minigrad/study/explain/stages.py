@@ -7,6 +7,7 @@ from dataclasses import replace
 from minigrad.study.explain.equation import Equation, shapes_in
 from minigrad.study.maths.evaluate import NoValue, evaluate
 from minigrad.study.maths.formula import Formula, Shape, combine, symbol
+from minigrad.study.maths.tensors import is_call
 from minigrad.study.record.names import Names
 
 LONG = 60  # characters in a term, beyond which it is worked out in stages
@@ -74,6 +75,9 @@ class Stages:
 
     def _shortened(self, term: Formula) -> Formula:
         """Name what occurs twice, or else the longest call, until the term is short."""
+        if is_call(term, "concatenate") and len(term.text) > LONG:  # its pieces get the names
+            listed, *axis = term.parts
+            term = replace(term, parts=(listed.with_parts(self._named), *axis))
         while len(term.text) > LONG:
             inner = [part for part in list(term.walk())[1:] if _can_be_named(part)]
             counts = Counter(inner)

@@ -27,7 +27,7 @@ from minigrad.study.maths.formula import (
     symbol,
     word,
 )
-from minigrad.study.maths.tensors import repeated
+from minigrad.study.maths.tensors import concatenated, repeated
 from minigrad.study.record.layers import layers_of
 from minigrad.study.record.paths import Link, links_into
 from minigrad.study.record.record import Edge, Record, Variable
@@ -119,11 +119,11 @@ class Equations:
     def rule_for(self, variable: Variable) -> Formula:
         """The sum of the rules that bring a variable its gradient."""
         edges = shortened(variable.incoming)
-        terms = (
+        terms = [
             omitted(e) if isinstance(e, int) else e.applied_to(self.upstream(e.result))
             for e in edges
-        )
-        return combine("+", *terms)
+        ]
+        return concatenated(terms) or combine("+", *terms)
 
     def gradient_name(self, variable: Variable) -> Formula:
         return derivative_name(self.record.root, variable, variable.grad)
@@ -280,6 +280,3 @@ def _is_finite(f: Formula) -> bool:
 
 def _is_small(x: Any) -> bool:
     return not np.ndim(x) or text.is_tiny(x)
-
-
-Steps = Equations

@@ -4,7 +4,9 @@ Each function gives a formula with the same value as the reshapes and permutatio
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from minigrad.study.maths.formula import Formula, Shape, call, combine, keyword, literal, word
 
@@ -113,6 +115,31 @@ def _shorter_sum(x: Formula, axes: Axes) -> Formula | None:
     if is_call(x, "reshape") and x.shape == (1, *x.parts[0].shape) and 0 in axes and len(axes) > 1:
         return reduced("sum", x.parts[0], tuple(axis - 1 for axis in axes if axis), False)
     return None
+
+
+def concatenated(terms: Sequence[Formula]) -> Formula | None:
+    """A sum of scatters that fill the last axis piece by piece, as an LSTM's gates do."""
+    pieces = {}
+    for term in terms:
+        key = [part.value for part in term.parts[2].parts[1:]] if is_call(term, "scatter") else []
+        if not key or not isinstance(key[-1], slice) or not _keeps_all(key[:-1], term.shape[:-1]):
+            return None
+        pieces[range(term.shape[-1])[key[-1]]] = term.parts[0]
+    places, shape = sorted(pieces, key=lambda place: place.start), terms[0].shape
+    is_filled = [i for place in places for i in place] == list(range(shape[-1]))
+    are_whole = all(pieces[place].shape == (*shape[:-1], len(place)) for place in places)
+    if not (is_filled and are_whole and len(places) == len(terms) > 1):
+        return None
+    axis = [keyword("axis", literal(len(shape) - 1))] if len(shape) > 1 else []
+    listed = Formula("list", tuple(pieces[place] for place in places))
+    return call("concatenate", listed, *axis, shape=shape)
+
+
+def _keeps_all(key: list[Any], shape: Shape) -> bool:
+    """Whether these parts of an index pass over all of these axes."""
+    if len(key) == 1 and key[0] is ...:
+        return True
+    return len(key) == len(shape) and all(isinstance(k, slice) and k == slice(None) for k in key)
 
 
 def transposed(x: Formula) -> Formula:

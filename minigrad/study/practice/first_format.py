@@ -14,6 +14,8 @@ from minigrad.engine.graph import numbers_of, sources_of, walk
 from minigrad.engine.value import Value
 from minigrad.naming import modules_of
 from minigrad.ops.op import Op
+from minigrad.ops.reductions import _mean
+from minigrad.ops.shapes import _sum
 from minigrad.study.practice.exercise import Exercise
 from minigrad.study.practice.filled_sheet import Row, bare, is_written_as
 from minigrad.study.record.record import Record
@@ -76,4 +78,4 @@ def _results_with_questions(root: Value, kept: set[Value], every_op: bool) -> li
 def _bulk(op: Op, is_tensor: bool) -> int:
     if op.is_arithmetic or op.is_view:
         return 1
-    return 5 if is_tensor and not op.elementwise and op.name not in ("sum", "mean") else 2
+    return 5 if is_tensor and not op.elementwise and op not in (_sum, _mean) else 2

@@ -169,11 +169,11 @@ def _users_outside(graph: Graph, composites: Mapping[Value, Composite]) -> dict[
 
 
 def _lays_out_matrices(node: Any) -> bool:
-    """True of a reshape to rows, and of a transpose of the last two axes."""
+    """True of a transpose of the last two axes, and of a reshape to rows that joins no heads."""
     n = node.ndim
     if node.op is _permute:
         return bool(saved_of(node)[2] == (*range(n - 2), n - 1, n - 2))
-    return bool(node.op.is_view and n == 2)
+    return bool(node.op.is_view and n == 2 and sources_of(node)[0].op is not _permute)
 
 
 def _starts_a_sum(addition: Value) -> bool:

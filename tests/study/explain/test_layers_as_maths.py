@@ -119,3 +119,28 @@ def test_a_second_derivative_through_a_convolution_holds():
     penalty = (slope**2).sum()
     assert check_steps(mg.explain(penalty, K, digits=9).steps)
     assert check_steps(mg.explain(penalty, X[0, 0, 1], digits=9).steps)
+
+
+def test_the_heads_of_one_sequence_are_joined_by_name():
+    X = Value(np.random.default_rng(0).normal(size=(3, 4)))
+    out, _ = nn.MultiheadAttention(4, 2, rng=0)(X, X, X)
+    explanation = mg.explain((out**2).sum(), X, digits=9)
+    assert check_steps(explanation.steps)
+    assert not re.search("reshape|permute", str(explanation))
+
+
+@pytest.mark.parametrize("cell", [nn.LSTMCell, nn.GRUCell])
+def test_the_gradients_of_gates_stand_side_by_side(cell):
+    x = Value([[0.5, -1.0]])
+    state = cell(2, 2, rng=0)(x)
+    explanation = mg.explain(mg.sum(state[0]), x, digits=9)
+    assert check_steps(explanation.steps)
+    assert "concatenate([" in str(explanation) and "at[...," not in str(explanation)
+
+
+@pytest.mark.parametrize("cut", [slice(1, 3), slice(3, 4), slice(3, 1, -1), slice(0, 2)])
+def test_pieces_that_do_not_fill_a_vector_in_order_stay_a_sum(cut):
+    x = Value([1.0, 2.0, 3.0, 4.0])
+    h = mg.sin(x[0:2]) * mg.exp(x[cut])
+    explanation = mg.explain(h.sum(), x, digits=9)
+    assert check_steps(explanation.steps) and "concatenate" not in str(explanation)
