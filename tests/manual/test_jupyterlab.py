@@ -72,7 +72,7 @@ def shown(request, page, notebook, folder):
     """The output area of each cell. Any change on disk voids a notebook's signature."""
     if request.param == "untrusted":
         nbformat.write(nbformat.v4.new_notebook(cells=notebook.cells), folder / "untrusted.ipynb")
-        jupyter_lab.open_notebook(page, "untrusted.ipynb")
+    jupyter_lab.open_notebook(page, f"{request.param}.ipynb")
     areas = page.locator(".jp-Cell-outputArea")
     shown = {name: areas.nth(i) for i, name in enumerate(CELLS)}
     kind = "svg+xml" if request.param == "trusted" else "png"
