@@ -25,7 +25,16 @@ from minigrad import Value
         (lambda v: scipy.stats.norm.logpdf(v), r"^scipy\.stats\.norm\.logpdf\(v\).*mg\.primitive"),
         (lambda v: scipy.special.softmax(v), r"^scipy\.special\.softmax\(v\).*mg\.softmax"),
         (lambda v: np.array([v, v]), r"^np\.array\(\[v, v\]\).*mg\.stack"),
-        (lambda v: eval("float(v)"), r"^float\(v\) would cut"),
+        (lambda v: eval("float(v)"), r"^float\(\.\.\.\) would cut"),
+        (lambda v: eval("1 + math.exp(2 * v)"), r"^math\.exp\(\.\.\.\) would cut.*write mg\.exp"),
+        (lambda v: eval("math.log(\nv\n)"), r"^math\.log\(\.\.\.\) would cut.*write mg\.log"),
+        (lambda v: eval("scipy.stats.norm.logpdf(v)"), r"^scipy\.stats\.norm\.logpdf\("),
+        (lambda v: eval("[math][0].exp(v)"), r"^float\(v\) would cut"),
+        pytest.param(
+            lambda v: eval("'%.2f' % v"),
+            r"^'%\.2f' % \.\.\. would cut.*To print it",
+            marks=pytest.mark.skipif(sys.version_info >= (3, 15), reason="Python words it itself"),
+        ),
     ],
 )
 def test_the_call_that_would_cut_the_graph_is_named(call, message):
