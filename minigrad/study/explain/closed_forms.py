@@ -1,6 +1,5 @@
 """The last lines of an explanation: the gradient in closed form, where that is shorter."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -78,14 +77,19 @@ class ClosedForms:
             if name.text in self._made_up:
                 longer = formula.replaced(name, definition)
                 formula = longer if size(longer) <= LARGEST else formula
-        # The graph does not record 1 − t for a constant tensor t, but its entries give it away.
+        return self._with_targets_named(formula)
+
+    def _with_targets_named(self, formula: Formula) -> Formula:
+        """The graph does not record −t or 1 − t for a constant t, but the entries give it away."""
         tensors = dict.fromkeys(
             f for f in formula.walk() if f.shape and f.kind in ("name", "array")
         )
-        unnamed = [f for f in tensors if f.kind == "array" or re.fullmatch("c[0-9]+", f.name)]
-        for complement, tensor in itertools.product(unnamed, tensors):
-            if tensor != complement and np.array_equal(complement.value, 1.0 - tensor.value):
-                return formula.replaced(complement, combine("-", literal(1), tensor))
+        for unnamed in filter(_is_unnamed, tensors):
+            named = [f for f in tensors if not _is_unnamed(f)]
+            named += self.record.names.callers_arrays(unnamed.shape)
+            others = [f for f in tensors if f != unnamed and f in formula.walk()]
+            if spelling := _spelled_with(named, unnamed) or _spelled_with(others, unnamed):
+                formula = formula.replaced(unnamed, spelling)
         return formula
 
     def _definitions(self, formula: Formula) -> dict[Formula, Formula]:
@@ -109,3 +113,19 @@ class ClosedForms:
 
 def _divides(formula: Formula) -> bool:
     return any(f.kind == "/" and f.parts[1].kind != "number" for f in formula.walk())
+
+
+def _is_unnamed(tensor: Formula) -> bool:
+    return tensor.kind == "array" or bool(re.fullmatch("c[0-9]+", tensor.name))
+
+
+def _spelled_with(tensors: Sequence[Formula], wanted: Formula) -> Formula | None:
+    """The t, −t or 1 − t that has the entries of ``wanted``, for one of the ``tensors`` t."""
+    for t in tensors:
+        if np.array_equal(wanted.value, t.value):
+            return t
+        if np.array_equal(wanted.value, 1.0 - t.value):
+            return combine("-", literal(1), t)
+        if np.array_equal(wanted.value, 0.0 - t.value):
+            return combine("neg", t)
+    return None

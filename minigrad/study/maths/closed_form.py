@@ -215,7 +215,8 @@ class _Algebra:
         if not varying or terms.shape != summed.shape:
             return self.unknown(f)
         total = reduced("sum", terms, f.axes, f.kind == "along")
-        if terms.is_symbol and _gives(total, np.ones(total.shape, terms.value.dtype)):
+        is_given = terms.is_symbol or terms.kind == "array"
+        if is_given and _gives(total, np.ones(total.shape, terms.value.dtype)):
             self.needs[total] = None
             return outside
         return outside * self.unknown(total)
@@ -230,9 +231,11 @@ class _Algebra:
             return self.formulas[expression]
         if expression.is_Add:
             return self.terms(expression)
+        if expression.is_Float:
+            return literal(float(expression))
         coefficient, factors = expression.as_coeff_mul()
         powers = dict(factor.as_base_exp() for factor in factors)
-        coefficient, powers = self.with_natural_signs(coefficient, powers)
+        coefficient, powers = _with_decimals(*self.with_natural_signs(coefficient, powers))
         above: list[Formula] = []
         below: list[Formula] = []
         for base in sorted(powers, key=self.place):
@@ -269,6 +272,19 @@ class _Algebra:
         return functools.reduce(added, ordered[1:], self.formula(ordered[0]))
 
 
+def _with_decimals(coefficient: Any, powers: dict[Any, Any]) -> tuple[Any, Any]:
+    """y − 0.3, which SymPy factors into (10·y − 3)/10."""
+    divided = {}
+    for base, power in powers.items():
+        number, rest = base.as_coeff_Add()
+        scale, term = rest.as_coeff_Mul()
+        is_decimal = scale > 1 and 10_000 % scale == 0 and coefficient.q % scale == 0
+        if number and power == 1 and is_decimal:
+            divided[base] = term + (number / scale).evalf()
+            coefficient *= scale
+    return coefficient, {divided.get(base, base): power for base, power in powers.items()}
+
+
 def _has_both_signs(terms: Any) -> bool:
     return bool(terms.is_Add) and len({t.could_extract_minus_sign() for t in terms.args}) == 2
 
@@ -277,7 +293,7 @@ def _as_fraction(x: float) -> Fraction | None:
     if not math.isfinite(x) or abs(x) > 1e9:
         return None
     fraction = Fraction(x).limit_denominator(10_000)
-    return fraction if float(fraction) == x else None
+    return fraction if math.isclose(fraction, x, rel_tol=1e-13) else None  # 1 − 0.9 is not 0.1
 
 
 def _is_small_whole(x: float) -> bool:

@@ -99,6 +99,15 @@ class Names:
                 return self.fresh(name)
         return None
 
+    def callers_arrays(self, shape: tuple[int, ...]) -> list[Formula]:
+        """The caller's arrays of this shape, in the graph or not, unless a node has their name."""
+        unavailable = self.taken - {array.name for array in self.arrays}
+        return [
+            symbol(name, np.asarray(array, float))
+            for name, array in self._found.arrays.items()
+            if array.shape == shape and name not in unavailable
+        ]
+
     def array(self, numbers: Any) -> Formula:
         """A plain array in a formula: by the caller's name, else in full, else by a new name."""
         for known in self.arrays:

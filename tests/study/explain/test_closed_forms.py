@@ -68,6 +68,32 @@ def test_softmax_with_cross_entropy(softmax, labels, expected):
     assert simplified(L, z)["∂L/∂z"] == expected
 
 
+@pytest.mark.parametrize("dtype", [int, float])
+def test_targets_that_numpy_has_cast_or_negated_keep_their_name(dtype):
+    z, t = Value([0.5, -1.0, 2.0]), np.array([0, 1, 0], dtype)
+    p = mg.softmax(z)
+    for L in -np.sum(t * mg.log(p)), np.sum(-t * mg.log(p)), -t @ mg.log(p):
+        assert simplified(L, z)["∂L/∂z"] == "p − t This needs Σ(t) = 1, which holds here."
+    y = mg.sigmoid(z)
+    E = np.mean(-t * mg.log(y) - (1 - t) * mg.log(1 - y))
+    assert simplified(E, z)["∂E/∂z"] == "(y − t)/3"
+
+
+@pytest.mark.parametrize("t", [0.3, 0.5, 0.95])
+def test_a_target_that_is_a_plain_number_stays_a_decimal(t):
+    w, x = Value(0.5), mg.constant(1.5)
+    y = mg.sigmoid(w * x)
+    E = -(t * mg.log(y) + (1 - t) * mg.log(1 - y))
+    assert simplified(E, w) == {"∂E/∂w": f"(y − {t})·x"}
+
+
+def test_labels_that_are_a_plain_list():
+    z = Value([0.5, -1.0, 2.0])
+    p = mg.softmax(z)
+    L = -([0, 1, 0] * mg.log(p)).sum()
+    assert simplified(L, z)["∂L/∂z"].startswith("p − [0, 1, 0] This needs")
+
+
 def test_a_quotient_cancels():
     a, b = Value(2.0), Value(3.0)
     L = -mg.log(a / b)
