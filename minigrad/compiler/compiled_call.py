@@ -14,7 +14,7 @@ from minigrad.compiler.backends.tuning import TunedPrinter
 from minigrad.compiler.capture.bytecode import IDENTITY
 from minigrad.compiler.capture.calls import mapped
 from minigrad.compiler.capture.replay import Call
-from minigrad.compiler.capture.results import Results
+from minigrad.compiler.capture.results import Results, paths_of_0d_arrays, with_0d_arrays
 from minigrad.compiler.capture.trace import Trace
 from minigrad.compiler.program.graph import Listing
 from minigrad.engine.graph import numbers_of
@@ -38,6 +38,7 @@ class Program:
         self.reach = trace.reach  # which keeps alive all whose id is in the call's signature
         #: Whether the function would still trace to this program
         self.holds = self.reach.test()
+        self._0d_paths: set[str] = set()
         self.is_checked = False
         self.runs = 0
         self._optimizer, self._native = trace.optimizer, native
@@ -124,7 +125,8 @@ class Program:
             return FAILED
         if self._written:
             write_all(self._written, results, self._count)
-        return self._pack(results, traced, call, {})
+        packed = self._pack(results, traced, call, {})
+        return with_0d_arrays(packed, self._0d_paths) if self._0d_paths else packed
 
     def check(self, traced: list[Any], eager: Callable[[], Any]) -> tuple[Any, bool]:
         """The result of the eager call, and whether this program would have done the same."""
@@ -135,8 +137,10 @@ class Program:
             results = silent().run(function, *call.numbers, *generators, *extras)
         except Exception:
             return eager(), False
-        ours = self._pack(results, traced, call, {}), results[self._count :]
+        packed = self._pack(results, traced, call, {})
         result = eager()
+        self._0d_paths = paths_of_0d_arrays(result)
+        ours = with_0d_arrays(packed, self._0d_paths), results[self._count :]
         states = [repr(rng.bit_generator.state) for rng in (*generators, *self._generators)]
         if states[: len(generators)] != states[len(generators) :]:
             return result, True  # another thread drew too, so try again

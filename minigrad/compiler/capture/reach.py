@@ -316,7 +316,9 @@ class Reach(Mentions):
 
 def _unknown(x: Any, name: str) -> NotCompilable:
     if "random" in module_of(x).split(".") or ".random." in name:
-        advice = "which draws random numbers. Pass them as an argument, or use mg.dropout."
+        advice = "which draws random numbers. Pass them in, or use mg.normal or mg.dropout."
+    elif name.endswith(".zero_grad"):
+        advice = "which acts on .grad. Only return the loss, and pass optimizer= to jit."
     elif callable(x) or isinstance(x, ModuleType):
         advice = "which may read or change things that jit cannot see. Use it outside the function."
     else:

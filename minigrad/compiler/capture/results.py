@@ -86,6 +86,17 @@ class Results:
         return lambda results, traced, call, made: x
 
 
+def paths_of_0d_arrays(result: Any) -> set[str]:
+    """``np.where`` gives one number as an array with no axes, which only an eager result shows."""
+    leaves: dict[str, Any] = {}
+    mapped(lambda x, path: leaves.setdefault(path, x), result)
+    return {path for path, x in leaves.items() if type(x) is np.ndarray and not x.ndim}
+
+
+def with_0d_arrays(result: Any, paths: set[str]) -> Any:
+    return mapped(lambda x, path: np.asarray(x) if path in paths else x, result)
+
+
 def _filled(layout: Any, made: dict[int, Any]) -> Any:
     if type(layout) is int:
         return made[layout]

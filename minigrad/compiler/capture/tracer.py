@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from minigrad import ops
+from minigrad.callers import users_expression
 from minigrad.compiler.capture.errors import NotCompilable
 from minigrad.compiler.capture.guards import snapshot
 from minigrad.compiler.program.graph import Graph, Node
@@ -259,7 +260,9 @@ class Tracer(tracer.Tracer):
         if how in _ADVICE:
             self.refuse(f"{how} cannot be compiled. {_ADVICE[how]}")
         if self.node_of(value).constant is None:
-            self.refuse(f"{how} {_NUMBERS_CHANGE}")
+            # Python converts for math.exp(x) too, which is what the user would look for.
+            call = users_expression() if how == "float(v)" else ""
+            self.refuse(f"{call or how} {_NUMBERS_CHANGE}")
 
 
 COMPUTED_OUTSIDE = (
