@@ -128,7 +128,7 @@ def in_place(v):
     ("call", "name"),
     [
         (np.fft.fft, "np.fft.fft"),
-        (np.cbrt, "np.cbrt"),
+        (np.spacing, "np.spacing"),
         (np.unique, "np.unique"),
         (np.maximum.accumulate, "np.maximum.accumulate"),
         (in_place, "out="),

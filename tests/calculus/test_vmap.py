@@ -156,7 +156,7 @@ def test_dropout_draws_for_each_row(is_mapped):
         (lambda x: x if x[0] > 0 else -x, "mg.where"),
         (lambda x: x * x.data, r"\.data cannot work under vmap"),
         (lambda x: max(x), "branch"),
-        (lambda x: np.cbrt(x), "cbrt"),
+        (lambda x: np.spacing(x), "spacing"),
         (lambda x: x[x > 0].sum(), r"x\[mask\]"),
         (lambda x: nn.BatchNorm1d(2)(x.reshape(2, 2)), "eval"),
     ],
