@@ -15,7 +15,7 @@ from typing import Any, Literal
 import numpy as np
 
 from minigrad.engine.value import Value
-from minigrad.study.explain.entries import indexed
+from minigrad.study.explain.entries import indexed, one_hot
 from minigrad.study.explain.forward import tangent_rule
 from minigrad.study.maths import text
 from minigrad.study.maths.digits import enough_digits, sum_of_products, with_numbers
@@ -87,9 +87,7 @@ class Subject:
     @cached_property
     def _forward_mode(self) -> ForwardMode:
         assert self.wrt is not None
-        direction = np.zeros_like(self.wrt.value)
-        direction[self.entry] = 1
-        return ForwardMode(self.record, self.wrt, direction[()])
+        return ForwardMode(self.record, self.wrt, one_hot(self.wrt.value, self.entry))
 
     def followed(self, variable: Variable) -> Any:
         """Which entries of a variable lie on the paths of the entry that is followed."""

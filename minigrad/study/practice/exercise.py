@@ -40,8 +40,7 @@ class Exercise:
 
     def __init__(self, record: Record, wanted: list[Value], options: Options) -> None:
         self.record = record
-        variables = {variable.node: variable for variable in record.variables}
-        self.wanted = [variables[node] for node in wanted]
+        self.wanted = list(map(record.owner, wanted))
         self.options = options
         rate = None if options.lr is None else learning_rate(record, options.lr)
         self.questions = questions(record, self.wanted, rate, options.mode)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from minigrad.study.explain.entries import one_hot
 from minigrad.study.maths.formula import Formula, combine, derivative, symbol
 from minigrad.study.maths.terminal import for_terminal
 from minigrad.study.record.forward_mode import ForwardMode
@@ -124,9 +125,7 @@ def _tangents(record: Record, wanted: list[Variable]) -> Iterator[Question]:
     """Forward mode takes a sweep for each number that is wanted."""
     entries = [(wrt, entry) for wrt in wanted for entry in np.ndindex(wrt.shape)]
     for wrt, entry in entries:
-        seed = np.zeros(wrt.shape)
-        seed[entry] = 1
-        forward = ForwardMode(record, wrt, seed)
+        forward = ForwardMode(record, wrt, one_hot(wrt.value, entry))
         sweep = Sweep(forward, entry)
         remark = f" (for {sweep.name})" if len(entries) > 1 else ""
         for v in forward.steps:
