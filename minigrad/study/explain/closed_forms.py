@@ -11,6 +11,7 @@ from minigrad.study.explain.one_hots import OneHots
 from minigrad.study.explain.steps import Equations
 from minigrad.study.maths.closed_form import LARGEST, ClosedForm, closed_form, size
 from minigrad.study.maths.formula import Formula, combine, literal
+from minigrad.study.maths.tensors import sum_of
 from minigrad.study.record.record import Variable
 
 _EDGES = 24  # the most that are composed into one formula
@@ -53,8 +54,7 @@ class ClosedForms:
             edges = variable.incoming
             if 0 < len(edges) <= budget and all(edge.result in self._composed for edge in edges):
                 budget -= len(edges)
-                terms = (edge.applied_to(self._composed[edge.result]) for edge in edges)
-                formula = combine("+", *terms)
+                formula = sum_of([edge.applied_to(self._composed[edge.result]) for edge in edges])
                 if size(formula) <= LARGEST:
                     self._composed[variable] = formula
 

@@ -27,7 +27,7 @@ from minigrad.study.maths.formula import (
     symbol,
     word,
 )
-from minigrad.study.maths.tensors import concatenated, repeated
+from minigrad.study.maths.tensors import repeated, sum_of
 from minigrad.study.record.layers import layers_of
 from minigrad.study.record.paths import Link, links_into
 from minigrad.study.record.record import Edge, Record, Variable
@@ -123,7 +123,7 @@ class Equations:
             omitted(e) if isinstance(e, int) else e.applied_to(self.upstream(e.result))
             for e in edges
         ]
-        return concatenated(terms) or combine("+", *terms)
+        return sum_of(terms)
 
     def gradient_name(self, variable: Variable) -> Formula:
         return derivative_name(self.record.root, variable, variable.grad)

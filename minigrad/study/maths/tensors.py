@@ -117,7 +117,23 @@ def _shorter_sum(x: Formula, axes: Axes) -> Formula | None:
     return None
 
 
-def concatenated(terms: Sequence[Formula]) -> Formula | None:
+def sum_of(terms: Sequence[Formula]) -> Formula:
+    """The sum of a gradient's contributions, as one piece where they are scatters that fill it."""
+    return _same_for_each_entry(terms) or _concatenated(terms) or combine("+", *terms)
+
+
+def _same_for_each_entry(terms: Sequence[Formula]) -> Formula | None:
+    """One number, scattered once to each entry of a vector, as by Python's own sum(x)."""
+    first = terms[0]
+    if first.shape != (len(terms),) or not all(is_call(term, "scatter") for term in terms):
+        return None
+    keys = {term.parts[2].parts[1:] for term in terms}
+    is_filled = keys == {(literal(i),) for i in range(len(terms))}
+    is_same = all(term.parts[0] == first.parts[0] for term in terms)
+    return repeated(first.parts[0], first.shape) if is_filled and is_same else None
+
+
+def _concatenated(terms: Sequence[Formula]) -> Formula | None:
     """A sum of scatters that fill the last axis piece by piece, as an LSTM's gates do."""
     pieces = {}
     for term in terms:

@@ -87,6 +87,17 @@ def test_a_target_that_is_a_plain_number_stays_a_decimal(t):
     assert simplified(E, w) == {"∂E/∂w": f"(y − {t})·x"}
 
 
+def test_pythons_own_sum_over_a_vector():
+    z, y = Value([0.5, -1.0, 2.0]), mg.constant([0, 1, 0])
+    p = mg.softmax(z)
+    L = -sum(y * mg.log(p))
+    assert simplified(L, z)["∂L/∂z"].startswith("p − y This needs")
+    assert "scatter" not in str(mg.explain(L, z))
+    squares = z * z
+    for partial in squares[0] + squares[1] + squares[1], squares[0] + squares[1] - squares[2]:
+        assert check_steps(mg.explain(partial, z, digits=9).steps)
+
+
 def test_labels_that_are_a_plain_list():
     z = Value([0.5, -1.0, 2.0])
     p = mg.softmax(z)
