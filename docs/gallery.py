@@ -5,6 +5,7 @@ python docs/gallery.py [NAME ...] [--into FOLDER]
 
 import argparse
 import shutil
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -240,17 +241,36 @@ def frame(path):
         shutil.copy(fan_out().frames(Path(folder, "step.png"))[7], path)
 
 
-def player(path):
+@contextmanager
+def opened(picture, path):
+    """The live page of a picture, of which a screenshot is then saved."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1400, "height": 680})
-        page.set_content(neuron().player().html)
-        for _ in range(6):
-            page.keyboard.press("ArrowRight")
-        page.click("#v4")
-        page.screenshot(path=path)
+        tab = browser.new_page(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
+        tab.set_content(picture.player().html)
+        yield tab
+        tab.wait_for_timeout(300)
+        tab.screenshot(path=path)
+
+
+def player(path):
+    with opened(neuron(), path) as tab:
+        tab.click("#update")
+
+
+def page(path):
+    network = mg.FeedForwardNetwork(2, [3], init="normal", seed=0)
+    loss = network.loss([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+    with opened(mg.draw(loss, view="units", row=3), path) as tab:
+        tab.fill("#rate", "0.5")
+        tab.click("#last")
+        tab.eval_on_selector(
+            "#update", "button => { for (let i = 0; i < 600; i++) button.click() }"
+        )
+        tab.click("#fit")
+        tab.press("#fit", "End")
 
 
 #: These return a picture, and those write a file.
@@ -259,7 +279,7 @@ PICTURES = [
     *(network, units, scalar_network, scalar_mlp, vanishing),
     *(many_scalars, convolution, transformer, recurrent, fault, blanks),
 ]
-WRITERS = [gradient_log, frame, player]
+WRITERS = [gradient_log, frame, player, page]
 
 
 def shrink(path):

@@ -64,6 +64,18 @@ def lower_node(builder: Builder, node: Node, args: list[Any]) -> Any:
     return _evaluated(builder, expression, args)
 
 
+@np.errstate(all="ignore")
+def passes_its_checks(node: Node, args: list[Any]) -> bool:
+    """Whether the node's instructions would leave a program valid, given these numbers."""
+    expression = expression_of(node, on_entries=True)
+    if expression is not None and expression.assumptions:
+        try:
+            _evaluated(Builder(), expression, args)
+        except CannotLower:
+            return False
+    return True
+
+
 def _evaluated(builder: Builder, expression: Expression, args: list[Any]) -> Any:
     values: dict[Term, Any] = {}
 

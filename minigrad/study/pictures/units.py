@@ -245,7 +245,7 @@ def _remarks(figure: Figure, network: Network) -> list[str]:
         cells.append(pen.cell(text, "answer", bold=True, bgcolor=figure.theme.gradient))
     said = []
     if network.rows > 1:
-        said.append(f"Units show row {network.row} of {network.rows:,} (row= picks another).")
+        said.append(f"Units show row={network.row}, of the batch's rows 0 to {network.rows - 1:,}.")
     if not figure.style.side_labels:
         said.append("There is no room for the numbers of the weights and biases.")
     else:

@@ -235,7 +235,7 @@ def test_a_label_out_of_range_withdraws_every_number(opened):
     page = opened(mg.draw(mg.cross_entropy(z, labels).named("E")).player().html, address({}))
     before = cells(page)
     field(page, "labels[1]").fill("7")
-    assert "refuses these inputs" in page.inner_text("#alarm")
+    assert "No number can be shown" in page.inner_text("#alarm")
     assert {text for key, text in cells(page).items() if "value" in key} == {"?"}
     field(page, "labels[1]").fill("1")
     assert cells(page) == before

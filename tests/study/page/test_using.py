@@ -63,6 +63,21 @@ def test_a_drag_changes_an_input_and_nothing_moves(opened, of_a_neuron):
     assert (field(page, "w").input_value(), cells(page)["answer"]) == ("0.5", "−0.1331")
 
 
+@pytest.mark.parametrize(
+    ("shape", "handle"), [((2, 3), "#a_v0-value-4"), ((9, 2), "rect.draggable >> nth=-5")]
+)
+def test_an_entry_can_be_dragged_in_a_grid_or_a_heat_map(opened, shape, handle):
+    W = Value(np.ones(shape), "W")
+    page = opened(mg.draw((W**2).sum().named("E")).player().html, address({}))
+    page.click("#fit")
+    x, y = middle(page.locator(handle))
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 100, y)
+    assert cells(page)["v1-value"] == str(W.size + 3)
+    assert page.input_value("#against") == "4"
+
+
 def test_a_field_names_what_is_wrong_and_keeps_its_keys(opened, of_a_neuron):
     page = opened(of_a_neuron, address({}))
     field(page, "w").fill("1,5")
@@ -192,6 +207,7 @@ def test_the_keyboard_reaches_everything(opened, of_a_neuron):
     box = page.get_by_role("button", name="z = w·x + b")
     box.press("Space")
     assert page.inner_text("#subject") == "The chain rule for z"
+    assert box.get_attribute("aria-description") == "0.5, ∂E/∂z = −0.08872"
     page.keyboard.press("Escape")
     assert page.is_hidden("#note")
     assert box.evaluate("box => box === document.activeElement")
@@ -305,6 +321,7 @@ def test_a_graph_that_cannot_be_live_says_why_and_still_steps(opened):
     for root, reason in [
         (cube(Value(2.0)), "cube is a primitive"),
         (mg.linalg.det(Value(np.eye(2))), "det has no instructions"),
+        (Value([2.0, 2.0]).std(), "a special case of std"),
         (Value(np.ones((400, 400))).sum(), "160,001 numbers"),
     ]:
         player = mg.draw(root).player()

@@ -74,8 +74,8 @@ export class Camera {
     const areas = [this.around(boxes), row, fromItsStart, this.around(parts)];
     const area = areas.find((some) => some.width <= width && some.height <= height) ?? own;
     return {
-      x: within(area.x + area.width / 2, picture.x, picture.width, size.width / scale),
-      y: within(area.y + area.height / 2, picture.y, picture.height, size.height / scale),
+      x: centreFor([area.left, area.right], [picture.left, picture.right], size.width / scale),
+      y: centreFor([area.top, area.bottom], [picture.top, picture.bottom], size.height / scale),
       scale,
     };
   }
@@ -126,10 +126,13 @@ export class Camera {
 }
 
 /**
- * The nearest centre at which the view does not run off the picture.
- * @param {number} centre @param {number} start @param {number} length @param {number} seen
+ * Where to centre a view of some length, along one axis, so that it holds an area. It keeps to an
+ * edge of the picture if it can, and so cuts less and moves less often.
+ * @param {number[]} area @param {number[]} picture @param {number} seen
  */
-function within(centre, start, length, seen) {
-  if (seen >= length) return start + length / 2;
-  return Math.max(start + seen / 2, Math.min(centre, start + length - seen / 2));
+function centreFor([from, to], [start, end], seen) {
+  const room = seen / 20; // beside the area
+  if (seen >= end - start) return (start + end) / 2;
+  if (to + room <= start + seen) return start + seen / 2;
+  return from - room >= end - seen ? end - seen / 2 : (from + to) / 2;
 }

@@ -102,6 +102,9 @@ export class Descent {
     const updates = `${count.toLocaleString("en")} update${count === 1 ? "" : "s"}`;
     const [now, first] = [loss, start.loss].map((x) => numberText(x, digits));
     const rate = `α = ${numberText(start.rate, typedDigits(start.rate))}`;
+    if (!this.run.isValid) {
+      return { text: `After ${updates}, the page cannot work these inputs out.`, isFault: true };
+    }
     if (!count) {
       const stuck = `${rootName} or a gradient is not a finite number, so no update can be made.`;
       return this.isPossible ? { text: "", isFault: false } : { text: stuck, isFault: true };

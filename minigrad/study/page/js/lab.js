@@ -14,7 +14,7 @@ import { plotLosses, Sweep } from "./plots.js";
 
 // Training starts slowly enough to follow, and speeds up.
 const FIRST_PACE = 4; // updates a second
-const DOUBLING = 500; // milliseconds
+const DOUBLING = 300; // milliseconds
 const FRAME_TIME = 8; // milliseconds of each frame that go to updates
 const MOST_UPDATES = 100_000; // for one press of Train
 const ENOUGH = 1e-4; // of the loss at that press. Far below, all numbers are rounding noise.

@@ -9,7 +9,7 @@ import { element, write } from "./data.js";
  * @param {string[]} lines @param {Slots | null} slots
  */
 export function spelledOut(lines, slots) {
-  const filled = lines.map((line) => slots?.filled(line) ?? line);
+  const filled = lines.map((line) => (slots?.filled(line) ?? line).replace(/( = \S+)\1$/, "$1"));
   const said = filled.filter((line, i) => line !== "" || lines[i] === "");
   return said.filter((line, i) => line !== said[i - 1]);
 }

@@ -106,6 +106,7 @@ listenForGestures(
 
 // The Tab key may come to a box that is out of view.
 byId("graph").addEventListener("focusin", ({ target }) => {
+  stepper.picture.describeFocus();
   if (target instanceof Element && target.matches(":focus-visible"))
     camera().glide(camera().onto([target]));
 });

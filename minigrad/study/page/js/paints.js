@@ -46,18 +46,36 @@ function gridPainter(paint) {
     });
 }
 
-/** One path for each colour takes the place of Graphviz's cells. @param {Shading} paint @returns {Painter} */
+/** The border of a heat map. @param {Shading} paint */
+export function frameOf(paint) {
+  const polygons = [...(part(paint.key)?.querySelectorAll("polygon") ?? [])];
+  return polygons.findLast((polygon) => polygon.getAttribute("fill") === "none");
+}
+
+/** Where a heat map has a cell. @param {DOMRect} area @param {Shading} paint @param {number} i */
+export function cellAt(area, { places }, i) {
+  const columns = places[0].length;
+  const [width, height] = [area.width / columns, area.height / places.length];
+  return new DOMRect(
+    area.x + (i % columns) * width,
+    area.y + Math.floor(i / columns) * height,
+    width,
+    height,
+  );
+}
+
+/**
+ * One path for each colour takes the place of Graphviz's cells.
+ * @param {Shading} paint
+ * @returns {Painter}
+ */
 function mapPainter(paint) {
-  const frame = [...(part(paint.key)?.querySelectorAll("polygon") ?? [])].findLast((polygon) => {
-    return polygon.getAttribute("fill") === "none";
-  });
+  const frame = frameOf(paint);
   if (!frame) return () => {};
   const area = frame.getBBox();
   for (const cell of frame.parentElement?.querySelectorAll("polygon") ?? []) {
     if (cell !== frame && cell.getBBox().width <= area.width) cell.remove();
   }
-  const columns = paint.places[0].length;
-  const [width, height] = [area.width / columns, area.height / paint.places.length];
   const { faint, local } = PAGE.colours;
   const paths = new Map(
     [...paint.palette, faint, local].map((colour) => {
@@ -68,13 +86,16 @@ function mapPainter(paint) {
     }),
   );
   const places = paint.places.flat();
+  const squares = places.map((_, i) => {
+    const { x, y, width, height } = cellAt(area, paint, i);
+    return `M${x},${y}h${width}v${height}h${-width}z`;
+  });
   return (numbers) => {
     /** @type {Record<string, string>} */
     const outlines = {};
     shades(paint, numbers).forEach(({ colour, isMarked }, i) => {
       const own = places[i] < 0 ? faint : isMarked ? local : colour;
-      const corner = `${area.x + (i % columns) * width},${area.y + Math.floor(i / columns) * height}`;
-      outlines[own] = `${outlines[own] ?? ""}M${corner}h${width}v${height}h${-width}z`;
+      outlines[own] = (outlines[own] ?? "") + squares[i];
     });
     for (const [colour, path] of paths) path.setAttribute("d", outlines[colour] ?? "");
   };

@@ -3,24 +3,23 @@
 import { Camera } from "./camera.js";
 import { Cell } from "./cells.js";
 import { byId, part } from "./data.js";
-import { painterOf } from "./paints.js";
+import { MOST_FIELDS } from "./fields.js";
+import { cellAt, frameOf, painterOf } from "./paints.js";
 
 /** @import { Scene } from "./data.js" */
 /** @import { Entry } from "./run.js" */
 /** @import { Slots } from "./slots.js" */
 
 /**
- * A pointer hits only what is painted, so lay a rectangle behind all of a part.
- * @param {Element} group @param {string} kind
+ * An invisible rectangle for the pointer, which otherwise hits only what is painted.
+ * @param {DOMRect} area
  */
-function makeTarget(group, kind) {
-  const { x, y, width, height } = /** @type {SVGGraphicsElement} */ (group).getBBox();
-  const target = document.createElementNS(group.namespaceURI, "rect");
+function targetOver({ x, y, width, height }) {
+  const target = document.createElementNS("http://www.w3.org/2000/svg", "rect");
   for (const [name, value] of Object.entries({ x, y, width, height, class: "target" })) {
     target.setAttribute(name, String(value));
   }
-  group.prepend(target);
-  group.classList.add(kind);
+  return target;
 }
 
 export class Picture {
@@ -44,9 +43,10 @@ export class Picture {
       if ("key" in paint) part(paint.key)?.classList.add("shaded");
     }
     this.nameBoxes();
-    /** @type {Map<Element, Entry>} */
+    /** What a drag from each draggable part changes. @type {Map<Element, Entry>} */
     this.handles = new Map();
     this.cells = slots ? this.cellsOf(slots) : [];
+    if (slots) this.addHandles(slots);
     this.painters = scene.paints.map(painterOf);
   }
 
@@ -56,7 +56,8 @@ export class Picture {
       box?.setAttribute("aria-label", name);
       box?.setAttribute("role", note === null && opens === null ? "group" : "button");
       if (note === null && opens === null) continue;
-      if (box) makeTarget(box, "clickable");
+      box?.prepend(targetOver(box.getBBox()));
+      box?.classList.add("clickable");
       box?.setAttribute("tabindex", "0");
       if (opens !== null) box?.setAttribute("aria-expanded", "false");
     }
@@ -64,29 +65,56 @@ export class Picture {
 
   /** @param {Slots} slots */
   cellsOf(slots) {
-    const { entries, live } = slots.run;
     const texts = [...this.svg.querySelectorAll("text")];
-    const widest = 0.96 * this.camera.picture.width;
-    const cells = texts
-      .filter((text) => text.textContent?.includes(live.marker))
-      .map((text) => new Cell(text, slots, widest));
-    const byPlace = new Map(entries.map((entry) => [entry.place, entry]));
-    for (const { text, template } of cells) {
+    const slotted = texts.filter((text) => text.textContent?.includes(slots.run.live.marker));
+    return slotted.map((text) => new Cell(text, slots, 0.96 * this.camera.picture.width));
+  }
+
+  /** Let each input be dragged by its number, or by its cell in a heat map. @param {Slots} slots */
+  addHandles(slots) {
+    const small = slots.run.entries.filter(({ input }) => input.values.length <= MOST_FIELDS);
+    const byPlace = new Map(small.map((entry) => [entry.place, entry]));
+    for (const { text, template } of this.cells) {
       const [slot] = slots.within(template);
-      const group = text.closest("g[id]");
+      const group = text.closest("g");
       const entry = slot?.kind === "number" && byPlace.get(slot.place);
-      if (entry && group && /-value(-\d+)?$/.test(group.id)) this.handles.set(group, entry);
+      if (!entry || !group || !/-value(-\d+)?$/.test(group.id)) continue;
+      group.prepend(targetOver(group.getBBox()));
+      this.handles.set(group, entry);
     }
-    for (const group of this.handles.keys()) makeTarget(group, "draggable");
-    return cells;
+    for (const paint of this.scene.paints) {
+      const frame = paint.kind === "map" && paint.key.endsWith("-value") && frameOf(paint);
+      if (!frame) continue;
+      const area = frame.getBBox();
+      for (const [i, place] of paint.places.flat().entries()) {
+        const entry = byPlace.get(place);
+        if (!entry) continue;
+        const target = targetOver(cellAt(area, paint, i));
+        frame.after(target);
+        this.handles.set(target, entry);
+      }
+    }
+    for (const handle of this.handles.keys()) handle.classList.add("draggable");
   }
 
   refresh() {
-    if (!this.slots) return;
-    const { numbers, isValid } = this.slots.run;
-    this.svg.classList.toggle("invalid", !isValid);
-    for (const cell of this.cells) cell.refresh();
-    for (const paint of this.painters) paint(numbers);
+    if (this.slots) {
+      const { numbers, isValid } = this.slots.run;
+      this.svg.classList.toggle("invalid", !isValid);
+      for (const cell of this.cells) cell.refresh();
+      for (const paint of this.painters) paint(numbers);
+    }
+    this.describeFocus();
+  }
+
+  /** Tell a screen reader what the box that has the focus shows so far. */
+  describeFocus() {
+    const box = document.activeElement;
+    if (!box?.matches(".clickable")) return;
+    const shown = [...box.querySelectorAll("g[id] text")].filter((text) => {
+      return text.closest("g[id]") !== box && !text.closest(".waiting");
+    });
+    box.setAttribute("aria-description", shown.map((text) => text.textContent?.trim()).join(", "));
   }
 
   /** Show all up to a step, and nothing after it. @param {number} at */

@@ -8,8 +8,8 @@ import { Picture } from "./picture.js";
 
 const PAUSE = 1500; // milliseconds for each step while playing
 const INVALID =
-  "⚠ An op refuses these inputs, as it would a label or an index that is out of range. " +
-  "Nothing is shown until they are changed back.";
+  "⚠ No number can be shown for these inputs. An op refuses them, as it does a label that is out " +
+  "of range, or they are a special case that only Python works out, such as a std of 0.";
 
 export class Stepper {
   /** @param {Slots | null} slots @param {() => void} onStep */

@@ -9,11 +9,11 @@ import numpy as np
 from minigrad.compiler.capture.errors import NotCompilable
 from minigrad.compiler.capture.tracer import Tracer
 from minigrad.compiler.program.builder import CannotLower
-from minigrad.compiler.program.graph import Listing
+from minigrad.compiler.program.graph import Listing, Node
 from minigrad.compiler.program.instructions import Instruction
-from minigrad.compiler.program.lowering import lowered
+from minigrad.compiler.program.lowering import lowered, passes_its_checks
 from minigrad.compiler.program.passes import without_needless_copies
-from minigrad.engine.graph import wrap
+from minigrad.engine.graph import numbers_of, wrap
 from minigrad.engine.interpreters import tracing
 from minigrad.engine.value import Value
 from minigrad.ops.op import Tensor
@@ -59,6 +59,14 @@ class Trace:
         """Whether it is the same for all inputs."""
         return self._tracer.node_of(x).constant is not None
 
+    def check(self) -> None:
+        """Programs have only the usual path of each op, so the traced numbers must take that."""
+        numbers = {node: numbers_of(value) for value, node in self._tracer.nodes.items()}
+        for node in self._tracer.graph.nodes:
+            args = [numbers.get(x, x.constant) if type(x) is Node else x for x in node.args]
+            if not passes_its_checks(node, args):
+                raise NotLive(f"these numbers are a special case of {node.op.name}")
+
     def program(self, inputs: Sequence[Value], results: Sequence[Tensor]) -> dict[str, Any]:
         """The lowered program, as JSON."""
         given, wanted = (list(map(self._tracer.node_of, part)) for part in (inputs, results))
@@ -66,7 +74,7 @@ class Trace:
         try:
             program = without_needless_copies(lowered(listing))
         except CannotLower as error:
-            raise NotLive(f"the compiler's {str(error).partition(',')[0]}") from error
+            raise NotLive(f"{str(error).partition(',')[0]} in the compiler") from error
         for instruction in program.instructions:
             if not _is_known(instruction):
                 raise NotLive(f"the page does not have NumPy's {instruction.name}")

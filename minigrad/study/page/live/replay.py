@@ -47,6 +47,7 @@ class Replay:
                 self._copies[node] = self._again(node, seen)
             root = self._copies[record.root.node]
             self._grads = pass_on_values(root, seed_for(root), plug_in=self._listening)
+        self.trace.check()
         self.inputs = [self._copies[leaf.node] for leaf in self.leaves]
 
     def _again(self, node: Value, seen: Any) -> Value:
@@ -183,6 +184,8 @@ def _check(record: Record) -> None:
         raise NotLive(f"the graph has {len(values):,} nodes, and the most is {_MOST_NODES:,}")
     if (entries := sum(map(np.size, values.values()))) > _MOST_ENTRIES:
         raise NotLive(f"the graph has {entries:,} numbers, and the most is {_MOST_ENTRIES:,}")
-    for node in values:
+    for node, value in values.items():
+        if not np.size(value):
+            raise NotLive("the graph has an empty tensor")
         if node.op is not None and not node.op.built_in:
             raise NotLive(f"{node.op.name} is a primitive whose code only Python can run")
