@@ -172,7 +172,7 @@ class Reach(Mentions):
             if getattr(f, slot):
                 self._slot(f, slot, f"a default of {f.__name__}")
         self.objects.append((f, name))
-        self._code(code, f.__globals__, f.__builtins__)  # type: ignore[attr-defined]
+        self._code(code, f.__globals__, f.__builtins__)
 
     def _code(self, code: types.CodeType, namespace: dict[str, Any], builtins: Any) -> None:
         names = names_in(code)
