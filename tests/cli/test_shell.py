@@ -97,7 +97,7 @@ def test_a_variant_in_forward_mode(run):
     command = "worksheet", "y = pi*w^2*x", "w=0.5", "x=3", "--wrt", "w", "--mode", "forward"
     run(*command, "--variant", "ada", "-o", "ada.md")
     assert "π = 3.14159" in run(*command, "--variant", "ada")
-    assert run(*command, "--variant", "ada", "--check", "ada-key.md") == "3 of 3 right.\n"
+    assert run(*command, "--variant", "ada", "--check", "ada-key.md") == "7 of 7 right.\n"
     assert "other numbers" in run(*command, "--check", "ada-key.md", status=2)
 
 

@@ -24,6 +24,7 @@ from minigrad.study.explain.steps import Equations, learning_rate
 from minigrad.study.maths import glossary
 from minigrad.study.maths.formula import Formula, derivative
 from minigrad.study.maths.terminal import for_terminal
+from minigrad.study.record.forward_mode import is_one_short_formula
 from minigrad.study.record.record import Record, Variable
 
 Mode: TypeAlias = Literal["reverse", "forward", "both"]
@@ -77,6 +78,8 @@ def explain(
     if isinstance(root, Value) and root.size > 1 and wrt is not None:
         seed = np.linspace(1, 2, root.size).reshape(root.shape)  # any will do: it is never shown
     record = Record(root, wrt, every_op=every_op, seed=seed)
+    if mode != "reverse" and is_one_short_formula(record):
+        record = Record(root, wrt, every_op=True)
     options: dict[str, Any] = {"mode": mode, "simplify": simplify, "shapes": shapes}
     return Explanation(record, record.wrt, lr, entry=entry, digits=digits, limit=limit, **options)
 

@@ -20,6 +20,7 @@ from minigrad.study.practice.marks import Marks
 from minigrad.study.practice.questions import Mode
 from minigrad.study.practice.sheet import Sheet
 from minigrad.study.practice.variants import with_other_numbers
+from minigrad.study.record.forward_mode import is_one_short_formula
 from minigrad.study.record.record import Record
 
 
@@ -54,7 +55,10 @@ def worksheet(
     chosen: list[Any] = [wrt]
     if isinstance(wrt, Iterable) and not isinstance(wrt, Value):
         chosen = list(wrt)
-    record = Record(root, chosen[0] if len(chosen) == 1 else None, every_op=every_op)
+    followed = chosen[0] if len(chosen) == 1 else None
+    record = Record(root, followed, every_op=every_op)
+    if mode != "reverse" and is_one_short_formula(record):
+        record, every_op = Record(root, followed, every_op=True), True
     reached = {v.node: v for v in record.variables if v.grad is not None and v is not record.root}
     if wrt is None:
         chosen = [node for node, variable in reached.items() if variable.is_leaf]

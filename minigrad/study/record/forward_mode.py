@@ -13,6 +13,21 @@ from minigrad.engine.numbers import like
 from minigrad.study.maths.formula import Formula, combine, symbol
 from minigrad.study.record.record import Edge, Record, Variable
 
+_SHORT = 12  # ops
+
+
+def is_one_short_formula(record: Record) -> bool:
+    """Whether it is a few ops on scalars, which the user has not divided into named steps.
+
+    Forward mode shows those op by op: a table with one row would hide how a tangent travels.
+    """
+    results = [node for node in record.graph.values if node.op is not None]
+    if len(results) > _SHORT or any(node.ndim for node in results):
+        return False
+    if record.composites or record.graph.made_by_rules:  # their ops are not what the user typed
+        return False
+    return all(v.is_leaf or v.generated or v is record.root for v in record.variables)
+
 
 class ForwardMode:
     """One forward-mode pass, in which ``wrt`` has the tangent ``seed``: by default 1.

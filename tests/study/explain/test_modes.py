@@ -26,6 +26,18 @@ def test_baydins_table_of_tangents():
     assert x1.grad == 0
 
 
+def test_a_formula_typed_as_one_line_gets_a_row_for_each_op():
+    x1, x2 = Value(2), Value(5)
+    y = mg.log(x1) + x1 * x2 - mg.sin(x2)
+    steps = mg.explain(y, x1, mode="forward").steps
+    assert [step.value for step in steps] == [0.5, 5, 5.5, 5.5, 5.5]
+    assert "v̇4 = 0" in str(mg.explain(y, x1, mode="forward"))
+    assert "v1" not in str(mg.explain(y, x1))
+    sheet = mg.worksheet(y, x1, mode="forward", lr=None)
+    assert sheet.check([0.693, 10, 10.693, -0.959, 11.652, 0.5, 5, 5.5, 5.5]).score == 1
+    assert len(sheet.variant(0).questions) == 9
+
+
 def test_forward_mode_takes_a_pass_for_each_input():
     y, _, _ = baydin()
     assert str(mg.explain(y, mode="forward")).count("Forward mode") == 2
