@@ -57,7 +57,11 @@ class Notes:
             ]
         if layer.biases and layer.biases.grad is not None:
             lines.append(script.bias_line(column, unit))
-        self._notes.append({"heading": f"The chain rule for {name}", "lines": lines, "links": []})
+        in_the_loss = [self.subject.root, *self.subject.root.inputs][:_MOST_LINKS]
+        links = self._links(in_the_loss if column == len(network.layers) else [])
+        self._notes.append(
+            {"heading": f"The chain rule for {name}", "lines": lines, "links": links}
+        )
         return len(self._notes) - 1
 
     def as_json(self) -> list[dict[str, Any]]:
@@ -67,9 +71,11 @@ class Notes:
                 linked = [
                     v for v in self._linked(note) if v in self._numbers or len(self._notes) < most
                 ]
-                links = [[wording.name(v), self.of_variable(v)] for v in linked]
-                self._notes[i] = {**self._written(note), "links": links}
+                self._notes[i] = {**self._written(note), "links": self._links(linked)}
         return self._notes
+
+    def _links(self, variables: list[Variable]) -> list[tuple[str, int]]:
+        return [(wording.name(variable), self.of_variable(variable)) for variable in variables]
 
     def _linked(self, variable: Variable) -> list[Variable]:
         """The variables whose names may stand in its note."""

@@ -12,7 +12,6 @@ from string import Template
 from typing import Any
 
 from minigrad.colours import LIGHT
-from minigrad.engine.graph import Kind, kind_of
 from minigrad.study.maths.text import printable
 from minigrad.study.page.live.data import Live
 from minigrad.study.page.live.programs import NotLive
@@ -20,9 +19,7 @@ from minigrad.study.page.palette import style_for
 from minigrad.study.page.scenes import Scenes
 from minigrad.study.pictures.figure import Figure
 from minigrad.study.pictures.layouts import drawn
-from minigrad.study.pictures.markup import clipped
 from minigrad.study.pictures.render import Graphviz
-from minigrad.study.record.record import Record
 
 _ASSETS = files(__package__)
 _IMPORT = re.compile(r'^import [^;]* from "\./(.+)";\n', re.MULTILINE)
@@ -42,7 +39,7 @@ class Player:
         except NotLive as reason:
             self.why_not_live = str(reason)
             data = _pictures(Scenes(figure, replace(figure.subject, fault=None), graphviz))
-        data |= {"whyNotLive": self.why_not_live, "caveat": _caveat(figure.subject.record)}
+        data |= {"whyNotLive": self.why_not_live, "caveat": figure.subject.record.changed_note}
         script = _joined("main.js", set())
         self.html = Template(_asset("player.html")).substitute(
             title=html.escape(printable(figure.title)),
@@ -75,18 +72,6 @@ def _pictures(scenes: Scenes) -> dict[str, Any]:
         "colours": {role: colour.lower() for role, colour in LIGHT._asdict().items()},
         "live": None,
     }
-
-
-def _caveat(record: Record) -> str:
-    """What the numbers on the page do not follow."""
-    said = [record.changed_note]
-    leaves = [v for v in record.variables if v.is_leaf and v.grad is None]
-    if held := [v.name for v in leaves if v.generated or kind_of(v.node) is Kind.RESULT]:
-        names = clipped(", ".join(held), 60)
-        said.append(f"The graph has no formula for {names}, so no other input moves that.")
-    if any(node.op and node.op.is_random for node in record.graph.values):
-        said.append("Random draws stay as they were.")
-    return " ".join(filter(None, said))
 
 
 def _as_json(data: dict[str, Any]) -> str:

@@ -230,6 +230,13 @@ def test_what_cannot_follow_is_withdrawn(opened):
     assert page.locator("#a_v0-value .marked").count() == 1
 
 
+def test_the_page_says_what_has_no_formula(opened):
+    w, t = Value([1.0, 2.0], "w"), mg.constant([0.0, 1.0]).named("t")
+    E = (w * w.detach().named("held") * t + w * (1 - t)).sum()
+    assert "no formula for held, c1," in opened(mg.draw(E).player().html).inner_text("#status")
+    assert opened(mg.draw((w * t).sum()).player().html).inner_text("#status") == ""
+
+
 def test_a_label_out_of_range_withdraws_every_number(opened):
     z, labels = Value([[1.0, 2], [3, 1]], "z"), mg.constant([0, 1]).named("labels")
     page = opened(mg.draw(mg.cross_entropy(z, labels).named("E")).player().html, address({}))

@@ -229,6 +229,14 @@ def test_nothing_gives_a_later_step_away(opened):
     assert "∂E/∂w" in page.inner_text("#chain")
 
 
+def test_a_units_chain_rule_waits_for_its_weights(opened, of_xor):
+    page = opened(of_xor, "#step=5")
+    assert page.inner_text("#heading") == "The δs of layer 2"
+    page.press("#u2_0", "Enter")
+    page.get_by_role("button", name="Go to step 6").click()
+    assert page.locator("#links button").all_inner_texts() == ["E", "o", "t"]
+
+
 def test_a_fold_opens_and_each_symbol_leads_to_its_definition(opened):
     network = mg.FeedForwardNetwork(2, [4] * 20, seed=0)
     page = opened(mg.draw(network.loss([[1, 2]], [0])).player().html, address({}))

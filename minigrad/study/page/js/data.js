@@ -36,7 +36,7 @@
  * @typedef {{marker: string, size: number, sources: Source[], slots: Slot[],
  *   equations: Equation[], calculators: Program[], program: Program, loss: Program,
  *   update: Program, inputs: Input[], chosen: number, rootName: string, root: number,
- *   digits: number, plane: Plane | null}} Live
+ *   digits: number, held: string[], plane: Plane | null}} Live
  */
 
 /**
@@ -50,7 +50,8 @@
 
 /**
  * @typedef {{phase: string, heading: string, lines: string[], reveals: string[]}} Step
- * @typedef {{name: string, note: number | null, opens: number | null}} Box
+ * A box's note tells of the parts that are `noted`, so it waits until they are revealed.
+ * @typedef {{name: string, note: number | null, noted: string[], opens: number | null}} Box
  * @typedef {{title: string, svg: string, steps: Step[], boxes: Record<string, Box>,
  *   paints: Paint[]}} Scene
  * @typedef {{heading: string, lines: string[], links: [string, number][]}} Note

@@ -35,6 +35,7 @@ function start() {
       `This page steps, but its inputs cannot be changed, because ${PAGE.whyNotLive}.`,
     unused.length && `The address has numbers for ${unused.join(", ")} that do not fit this page.`,
     PAGE.caveat,
+    ...(PAGE.live?.held ?? []),
   ];
   write(byId("status"), remarks.filter(Boolean).join(" "));
 }

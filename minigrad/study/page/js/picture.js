@@ -142,7 +142,7 @@ export class Picture {
 
   /** The step that works out a box's derivative, or else its value. @param {string} key */
   stepOf(key) {
-    const keys = ["grad", "entries", "value"].map((suffix) => `${key}-${suffix}`);
+    const keys = this.scene.boxes[key].noted;
     return this.scene.steps.findLastIndex(({ reveals }) =>
       keys.some((own) => reveals.includes(own)),
     );

@@ -18,7 +18,9 @@ from minigrad.engine.graph import sources_of
 from minigrad.engine.listening import BackwardStep
 from minigrad.engine.value import Value
 from minigrad.ops.logic import _where
-from minigrad.study.page.live.places import Places
+from minigrad.study.page.live.slots import Slots
+from minigrad.study.pictures.subject import CAUSE
+from minigrad.study.record.faults import SUMMARIES
 from minigrad.study.record.variables import Variable
 
 
@@ -30,17 +32,31 @@ class Cause(NamedTuple):
 
 
 class Causes:
-    def __init__(self, places: Places) -> None:
-        self.places, self.replay, self.record = places, places.replay, places.replay.record
+    def __init__(self, slots: Slots, digits: int) -> None:
+        self.slots, self.digits = slots, digits
+        self.places, self.replay = slots.places, slots.places.replay
+        self.record = self.replay.record
+        self._sentences: dict[tuple[Variable, str], str] = {}
 
-    def forward(self, variable: Variable) -> Iterator[Cause]:
+    def sentence(self, variable: Variable, phase: str) -> str:
+        """A slot that names the cause, while one lies in this pass through a variable."""
+        if (variable, phase) not in self._sentences:
+            cases = []
+            for cause in (self._forward if phase == "forward" else self._backward)(variable):
+                what = self.slots.number(cause.number, self.digits)
+                summary = SUMMARIES[cause.phase].format(op=cause.op, what=what)
+                cases.append((cause.holds, CAUSE.format(name=variable.name, summary=summary)))
+            self._sentences[variable, phase] = self.slots.choice(cases)
+        return self._sentences[variable, phase]
+
+    def _forward(self, variable: Variable) -> Iterator[Cause]:
         for node in variable.nodes[::-1] or [variable.node]:
             read = [self._value(source) for source in sources_of(node) if source is not None]
             number = self.places.origin(self._value(node), read if node.op else [])
             holds = self.places.count(nonzero=self._harms_the_root[node], spoiled=number)
             yield Cause(holds, number, *(("forward", node.op.name) if node.op else ("input", "")))
 
-    def backward(self, variable: Variable) -> Iterator[Cause]:
+    def _backward(self, variable: Variable) -> Iterator[Cause]:
         root = self._value(self.record.root.node)
         for step in (step for edge in variable.outgoing for step in edge.inner_steps):
             upstream = self.places.tags(self.replay.gradient, step.node)

@@ -23,16 +23,20 @@ def _tag(place: Any) -> Any:
     return -1 - (place + _SHIFT) * _SPACING
 
 
+def _place(tag: float) -> int:
+    place = round((-1 - tag) / _SPACING - _SHIFT) if -1.5 < tag < -1 else None
+    if place is None or _tag(place) != tag:
+        raise NotLive("the picture shows a number that the page cannot follow")
+    return place
+
+
 def place_of(tags: Any) -> Any:
     """The place of a tag, or nested lists of those of an array."""
-    places = np.rint((-1 - np.asarray(tags, float)) / _SPACING - _SHIFT)
-    if not np.all((_tag(places) == tags) & (places >= 0) & (places < 0.5 / _SPACING)):
-        raise NotLive("the picture shows a number that the page cannot follow")
-    return places.astype(int).tolist()
+    return _place(float(tags)) if not np.ndim(tags) else list(map(place_of, tags))
 
 
 def places_of(*arrays: Any) -> list[int]:
-    return [place for tags in arrays for place in place_of(np.ravel(tags))]
+    return [_place(tag) for tags in arrays for tag in np.ravel(tags).tolist()]
 
 
 def _spans(*arrays: Any) -> list[list[int]]:

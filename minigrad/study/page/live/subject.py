@@ -23,9 +23,8 @@ from minigrad.study.page.live.places import Places, place_of
 from minigrad.study.page.live.programs import NotLive
 from minigrad.study.page.live.replay import Replay
 from minigrad.study.page.live.slots import Slots
-from minigrad.study.pictures.subject import CAUSE, Subject
+from minigrad.study.pictures.subject import Subject
 from minigrad.study.record import conventions
-from minigrad.study.record.faults import SUMMARIES
 from minigrad.study.record.variables import Edge, Variable
 
 _WITHDRAWN = "(this line is only for the recorded inputs)"
@@ -221,17 +220,11 @@ class LiveSubject(Subject):
         return self.record.between()
 
     def causes(self, variables: Sequence[Variable], phase: Literal["forward", "backward"]) -> str:
-        find = self._causes.forward if phase == "forward" else self._causes.backward
-        cases = []
-        for variable in variables:
-            for cause in find(variable):
-                summary = SUMMARIES[cause.phase].format(op=cause.op, what=self.number(cause.number))
-                cases.append((cause.holds, CAUSE.format(name=variable.name, summary=summary)))
-        return self.slots.choice(cases) if cases else ""
+        return self.paragraph([self._causes.sentence(variable, phase) for variable in variables])
 
     @functools.cached_property
     def _causes(self) -> Causes:
-        return Causes(self.places)
+        return Causes(self.slots, self.digits)
 
 
 def _as_formula(terms: Sequence[Sequence[Any]]) -> Formula:
