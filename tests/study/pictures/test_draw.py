@@ -418,7 +418,7 @@ def test_the_gallery_draws_what_the_manual_shows(tmp_path):
     docs = Path(__file__).parents[3] / "docs"
     gallery = runpy.run_path(str(docs / "gallery.py"))
     names = {make.__name__.replace("_", "-") for make in gallery["PICTURES"] + gallery["WRITERS"]}
-    manual = (docs / "pictures.md").read_text(encoding="utf-8")
+    manual = "".join((docs / page).read_text("utf-8") for page in ("pictures.md", "page.md"))
     assert names == set(re.findall(r"pictures/(.+)\.png", manual))
     assert names <= {path.stem for path in (docs / "pictures").iterdir()}
     command = [sys.executable, docs / "gallery.py", "neuron", "frame", "--into", tmp_path]
