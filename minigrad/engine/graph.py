@@ -19,7 +19,7 @@ from minigrad.engine.views import view_of
 from minigrad.ops.op import now
 
 __all__ = [
-    "walk", "sources_of", "saved_of", "numbers_of", "order_of", "now", "calls_of",
+    "walk", "sources_of", "saved_of", "numbers_of", "order_of", "now", "calls_of", "origins_of",
     "Derivative", "derivative_of", "mark_derivative",
     "Kind", "kind_of", "is_leaf", "is_plain", "view_of", "has_changed_parameter",
     "stored_grad", "clear_grad", "check_readable", "run_pass", "seed_for", "node", "wrap",
@@ -70,6 +70,11 @@ def calls_of(result: Value) -> tuple[tuple[Any, int], ...]:
     The nodes behind it that are newer than that time are the inside of the call.
     """
     return result._notes.get("calls", ())  # type: ignore[no-any-return]
+
+
+def origins_of(leaf: Value) -> tuple[int, ...] | None:
+    """The `order_of` the Values that a leaf was computed from, if any. None if that is unknown."""
+    return leaf._notes.get("origins", None if "unrecorded" in leaf._notes else ())  # type: ignore[no-any-return]
 
 
 class Derivative(NamedTuple):

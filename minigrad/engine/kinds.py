@@ -8,6 +8,7 @@ from enum import Enum
 
 from minigrad.engine.freezing import note_freeze, note_thaw
 from minigrad.engine.notes import Node, add_note, drop_note
+from minigrad.engine.origins import origins_behind
 from minigrad.engine.views import View, view_of
 from minigrad.engine.watched import note_change
 from minigrad.ops.shapes import stop_gradient
@@ -78,6 +79,7 @@ def release_inputs(result: Node) -> None:
     if keep_constants.get() or _is_worth_showing(result):
         result._notes = _notes_for(result)
     else:
+        add_note(result, "origins", origins_behind(result))
         cut_off(result)
 
 

@@ -14,6 +14,7 @@ from minigrad.engine import protocols
 from minigrad.engine.access import get_grad, plain_numbers
 from minigrad.engine.loans import current_numbers
 from minigrad.engine.notes import add_note
+from minigrad.engine.origins import note_branch
 from minigrad.engine.tracer import check_readable
 from minigrad.ops.indexing import getitem, parts_of
 from minigrad.ops.op import Op, Operand, Tensor
@@ -145,7 +146,9 @@ class ArrayMethods(Operand):
         return current_numbers(self).item()
 
     def __bool__(self) -> bool:
-        return bool(self._only("a Python branch (if, while, and, or, max)"))
+        outcome = bool(self._only("a Python branch (if, while, and, or, max)"))
+        note_branch(self)
+        return outcome
 
     def __float__(self) -> float:
         plain_numbers(self, "float(v)")

@@ -59,9 +59,8 @@ class Notes:
             lines.append(script.bias_line(column, unit))
         in_the_loss = [self.subject.root, *self.subject.root.inputs][:_MOST_LINKS]
         links = self._links(in_the_loss if column == len(network.layers) else [])
-        self._notes.append(
-            {"heading": f"The chain rule for {name}", "lines": lines, "links": links}
-        )
+        heading = f"The chain rule for {name}"
+        self._notes.append({"heading": heading, "lines": lines, "links": links})
         return len(self._notes) - 1
 
     def as_json(self) -> list[dict[str, Any]]:

@@ -230,11 +230,24 @@ def test_what_cannot_follow_is_withdrawn(opened):
     assert page.locator("#a_v0-value .marked").count() == 1
 
 
-def test_the_page_says_what_has_no_formula(opened):
-    w, t = Value([1.0, 2.0], "w"), mg.constant([0.0, 1.0]).named("t")
-    E = (w * w.detach().named("held") * t + w * (1 - t)).sum()
-    assert "no formula for held, c1," in opened(mg.draw(E).player().html).inner_text("#status")
-    assert opened(mg.draw((w * t).sum()).player().html).inner_text("#status") == ""
+def test_the_page_warns_of_what_does_not_follow_a_changed_input(opened):
+    w, a, b, free = Value([1.0, 2.0], "w"), Value(1.0, "a"), Value(2.0, "b"), Value(3.0, "free")
+    t = mg.constant([0.0, 1.0]).named("t")
+    E = (w * t + w * (2 * (1 - t)).named("rest")).sum() + a * (2 * a).detach()
+    E = E + (b if b * b > 1 else -b) + mg.dropout(free, 0.01)
+    assert E > 0  # a branch after the graph was made is no part of it
+    page = opened(mg.draw(E).player().html)
+    for name, warning in [
+        ("free", "^$"),
+        ("w[0]", "^$"),
+        ("t[1]", "^⚠ rest was computed from an input that has changed"),
+        ("a", "^⚠ The 2 was computed from"),
+        ("b", "^⚠ A Python branch"),
+    ]:
+        field(page, name).fill("0.25")
+        assert re.search(warning, page.text_content("#alarm"))
+        page.click("#reset")
+        assert page.text_content("#alarm") == ""
 
 
 def test_a_label_out_of_range_withdraws_every_number(opened):

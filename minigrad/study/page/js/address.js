@@ -15,11 +15,9 @@ function addressOf(stepper, lab) {
   });
   if (stepper.folds.length) state.set("open", stepper.folds.map(({ key }) => key).join("_"));
   if (!lab) return `#${state}`;
-  const { inputs, recorded, live } = lab.run;
-  for (const { name, start, values } of live.inputs) {
-    const now = inputs.subarray(start, start + values.length);
-    if (now.some((x, i) => !Object.is(x, recorded[start + i])))
-      state.set(`in.${name}`, now.join("_"));
+  const { run } = lab;
+  for (const { name, start, values } of run.live.inputs.filter((input) => run.hasMoved(input))) {
+    state.set(`in.${name}`, run.inputs.subarray(start, start + values.length).join("_"));
   }
   state.set("rate", String(lab.descent.rate));
   return `#${state}`;

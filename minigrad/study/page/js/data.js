@@ -36,7 +36,8 @@
  * @typedef {{marker: string, size: number, sources: Source[], slots: Slot[],
  *   equations: Equation[], calculators: Program[], program: Program, loss: Program,
  *   update: Program, inputs: Input[], chosen: number, rootName: string, root: number,
- *   digits: number, held: string[], plane: Plane | null}} Live
+ *   digits: number, isRandom: boolean,
+ *   warnings: {inputs: number[], text: string}[], plane: Plane | null}} Live
  */
 
 /**

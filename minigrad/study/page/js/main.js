@@ -35,7 +35,7 @@ function start() {
       `This page steps, but its inputs cannot be changed, because ${PAGE.whyNotLive}.`,
     unused.length && `The address has numbers for ${unused.join(", ")} that do not fit this page.`,
     PAGE.caveat,
-    ...(PAGE.live?.held ?? []),
+    PAGE.live?.isRandom && "Random draws stay as they were.",
   ];
   write(byId("status"), remarks.filter(Boolean).join(" "));
 }

@@ -56,7 +56,19 @@ export class Run {
   }
 
   get hasChanged() {
-    return this.inputs.some((x, i) => !Object.is(x, this.recorded[i]));
+    return this.live.inputs.some((input) => this.hasMoved(input));
+  }
+
+  /** Whether an input differs from the record's. @param {Input} input */
+  hasMoved({ start, values }) {
+    return values.some((_, i) => !Object.is(this.inputs[start + i], this.recorded[start + i]));
+  }
+
+  /** What does not follow the inputs that have changed. */
+  get warnings() {
+    const { inputs, warnings } = this.live;
+    const due = warnings.filter((warning) => warning.inputs.some((i) => this.hasMoved(inputs[i])));
+    return due.map(({ text }) => `⚠ ${text}`);
   }
 
   compute() {

@@ -89,7 +89,11 @@ export class Stepper {
     const first = causes.findIndex(Boolean);
     this.picture.blame(first < 0 ? [] : [first]);
     const earlier = first < this.at ? (causes[first] ?? "") : "";
-    write(byId("alarm"), this.slots?.run.isValid === false ? INVALID : earlier);
+    const alarms = [
+      this.slots?.run.isValid === false ? INVALID : earlier,
+      ...(this.slots?.run.warnings ?? []),
+    ];
+    write(byId("alarm"), alarms.filter(Boolean).join("\n"));
   }
 
   pause() {

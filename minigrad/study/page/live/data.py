@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine.graph import numbers_of
+from minigrad.study.page.live.held import warnings_of
 from minigrad.study.page.live.network import plane, tagged
 from minigrad.study.page.live.places import Places, places_of
 from minigrad.study.page.live.programs import NotLive
@@ -16,7 +17,6 @@ from minigrad.study.page.live.replay import Replay
 from minigrad.study.page.live.slots import Slots
 from minigrad.study.page.live.subject import LiveSubject
 from minigrad.study.pictures import wording
-from minigrad.study.pictures.markup import clipped
 from minigrad.study.pictures.network.dense import Network, NotANetwork
 from minigrad.study.pictures.network.finding import find_network
 from minigrad.study.pictures.subject import Subject
@@ -48,7 +48,8 @@ class Live:
             "root": root,
             "rootName": wording.name(subject.root),
             "digits": subject.digits,
-            "held": self._held(),
+            "warnings": warnings_of(subject.record, replay.leaves),
+            "isRandom": any(node.op and node.op.is_random for node in subject.record.graph.values),
             "plane": over_the_plane,
             "marker": slots.marker,
             "slots": slots.slots,
@@ -80,25 +81,6 @@ class Live:
             )
             start += len(entries)
         return inputs
-
-    def _held(self) -> list[str]:
-        """Sentences on what a reader might expect to follow the inputs, although it cannot."""
-        record, held = self.replay.record, []
-        differentiated: set[bytes] = set()  # the numbers of the variables so far
-        constants: set[int] = set()  # their sizes
-        for variable in record.variables:
-            numbers = np.asarray(variable.value)
-            if variable.grad is not None:
-                differentiated.add(numbers.tobytes())
-            elif variable.is_leaf:
-                is_detached = numbers.tobytes() in differentiated
-                if is_detached or (variable.generated and numbers.size in constants):  # as 1 − t is
-                    held.append(wording.name(variable))
-                constants.add(numbers.size)
-        names = clipped(", ".join(held), 60)
-        said = [f"The graph has no formula for {names}, so no other input moves that."] * bool(held)
-        is_random = any(node.op and node.op.is_random for node in record.graph.values)
-        return said + ["Random draws stay as they were."] * is_random
 
     def _chosen(self, inputs: list[dict[str, Any]]) -> int:
         """The entry that the root is plotted against at first."""
