@@ -12,6 +12,7 @@ from minigrad.engine.access import clear_grad, has_changed_parameter, stored_gra
 from minigrad.engine.kinds import RESULT_NOTES, Kind, kind_of
 from minigrad.engine.loans import current_numbers
 from minigrad.engine.notes import add_note
+from minigrad.engine.origins import MOST_ORIGINS, branches
 from minigrad.engine.passes import run_pass, saved_of, seed_for
 from minigrad.engine.tracer import check_readable
 from minigrad.engine.value import Value, node
@@ -19,7 +20,8 @@ from minigrad.engine.views import view_of
 from minigrad.ops.op import now
 
 __all__ = [
-    "walk", "sources_of", "saved_of", "numbers_of", "order_of", "now", "calls_of", "origins_of",
+    "walk", "sources_of", "saved_of", "numbers_of", "order_of", "now", "calls_of",
+    "origins_of", "branches", "MOST_ORIGINS",
     "Derivative", "derivative_of", "mark_derivative",
     "Kind", "kind_of", "is_leaf", "is_plain", "view_of", "has_changed_parameter",
     "stored_grad", "clear_grad", "check_readable", "run_pass", "seed_for", "node", "wrap",

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from minigrad.engine.graph import order_of, origins_of, walk
-from minigrad.engine.origins import MOST_ORIGINS, branches
+from minigrad.engine.graph import MOST_ORIGINS, branches, order_of, origins_of, walk
 from minigrad.engine.value import Value
 from minigrad.study.maths.text import numbers
 from minigrad.study.pictures import wording
