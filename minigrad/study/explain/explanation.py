@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -16,7 +17,7 @@ from minigrad.engine.value import Value
 from minigrad.files import replacing
 from minigrad.study.explain import entries, layout
 from minigrad.study.explain.closed_forms import ClosedForms
-from minigrad.study.explain.equation import Bullets, Equation, Outline, Row
+from minigrad.study.explain.equation import Bullets, Equation, Outline, Row, Table
 from minigrad.study.explain.forward import Forward
 from minigrad.study.explain.jacobian import SIDE, Jacobians
 from minigrad.study.explain.reverse import VARIABLES, Reverse, leaves_of
@@ -30,6 +31,7 @@ from minigrad.study.record.record import Record, Variable
 Mode: TypeAlias = Literal["reverse", "forward", "both"]
 
 _CLOSED_FORMS = 4  # the most leaves that get one, in a whole pass
+_EARLIER = "from earlier steps (limit=None shows all)"
 
 
 def explain(
@@ -190,19 +192,23 @@ class Explanation:
         With ``is_listed``, a table already has all the variables, and only plain arrays are left.
         """
         variables = [] if is_listed else self._record.variables
-        needed = _undefined(variables, _names_in(formulas), self._outline.limit)
-        first, _, last = self._outline.split(needed)
-        used = _names_in([*formulas, *(v.formula for v in (*first, *last) if v.formula)])
+        defined, cut_off = _undefined(variables, _names_in(formulas), self._outline.limit)
+        rows: list[Row] = []
+        for is_cut_off, group in groupby(defined, cut_off.__contains__):
+            run = list(group)
+            rows += [self._earlier(run)] if is_cut_off else map(self._write.forward_row, run)
+        used = _names_in([*formulas, *(row[1] for row in rows if isinstance(row[1], Formula))])
         arrays = [array for array in self._record.names.arrays if array.name in used]
-        if needed or arrays:
-            self._outline.add("where")
-            named: list[Variable | Formula] = [*needed, *arrays]
-            self._outline.add_table(VARIABLES, named, self._definition)
+        rows += [[array, "plain array", self._write.cell(array.value)] for array in arrays]
+        if rows:
+            self._outline.add("where", Table(VARIABLES, rows))
 
-    def _definition(self, named: Variable | Formula) -> Row:
-        if isinstance(named, Formula):
-            return [named, "plain array", self._write.cell(named.value)]
-        return self._write.forward_row(named)
+    def _earlier(self, variables: list[Variable]) -> Row:
+        """One row for neighbours whose formulas are left out."""
+        first, last = variables[0], variables[-1]
+        if first is last:
+            return [first.symbol, _EARLIER, self._write.cell(first.value)]
+        return [f"{first.name} … {last.name}", _EARLIER, ""]
 
     def _update(self, wrt: Variable | None, index: entries.Index, rate: Formula) -> None:
         def update(variable: Variable) -> Equation:
@@ -222,7 +228,9 @@ class Explanation:
         if root.derivative and name.kind == "∂" and name.parts[0] == root.symbol != root.derivative:
             # The user has a name for ∂y/∂x, but its derivative still reads best as ∂²y/∂x².
             second = derivative(root.derivative, name.parts[1], name.value)
-            block = replace(block, name=second, forms=(name, *block.forms))
+            block = replace(
+                block, name=second, forms=(replace(name, value=block.value), *block.forms)
+            )
         return block if shapes else replace(block, shapes=None, shows_shape=False)
 
 
@@ -231,15 +239,22 @@ def _names_in(formulas: list[Formula]) -> set[str]:
     return {part.text for part in parts if part.kind in ("name", "∂")}
 
 
-def _undefined(variables: list[Variable], used: set[str], limit: float) -> list[Variable]:
-    """The variables whose names we made up or numbered, oldest first."""
-    found = []
-    for variable in reversed(variables):  # a definition may bring in older names
+def _undefined(
+    variables: list[Variable], printed: set[str], limit: float
+) -> tuple[list[Variable], set[Variable]]:
+    """The variables whose names we made up or numbered, oldest first; and which get no formula.
+
+    Each that is ``printed`` gets one. That may bring in older names, and so on up to ``limit``.
+    """
+    found, cut_off, used = [], set(), set(printed)
+    for variable in reversed(variables):
         if variable.name in used and (variable.generated or re.search("[₀-₉]$", variable.name)):
             found.append(variable)
-            if len(found) <= limit:
+            if variable.name in printed or variable.is_leaf or len(found) <= limit:
                 used.update(source.name for source in variable.inputs)
-    return found[::-1]
+            else:
+                cut_off.add(variable)
+    return found[::-1], cut_off
 
 
 def _check_options(mode: Any, digits: Any, limit: Any) -> None:

@@ -1,5 +1,6 @@
 """What `explain` says, and that each of its formats can be typeset."""
 
+import re
 import shutil
 import subprocess
 
@@ -361,3 +362,13 @@ def test_the_table_tells_two_uses_apart():
 def test_a_path_that_begins_with_a_digit_does_not_read_as_a_number():
     model, x = nn.Sequential(nn.Linear(2, 2), nn.Tanh()), np.ones((3, 2))
     assert "x·(0.weight)ᵀ + (0.bias)" in str(mg.explain(model(x).sum()))
+
+
+def test_each_name_in_a_long_loop_is_defined():
+    w, h = Value(0.5), Value(1.0)
+    for _ in range(30):
+        h = mg.tanh(w * h)
+    shown = str(mg.explain(h, w, limit=6))
+    rows = shown.partition("where")[2].splitlines()
+    assert set(re.findall("h[₀-₉]+", shown)) == {row.split()[0] for row in rows if row[:1] == "h"}
+    assert len(rows) < 16
