@@ -31,9 +31,9 @@ def leaves_shown(graph: Graph) -> set[Value]:
         for node, value in graph.values.items()
         if node.op is None and (node.requires_grad or value.ndim)
     }
-    for leaf in list(leaves) if graph.made_by_rules else ():
+    for leaf in list(leaves) if graph.untidy else ():
         users = graph.users[leaf]
-        in_rules = all(user in graph.made_by_rules and user.op.elementwise for user in users)
+        in_rules = all(user in graph.untidy and user.op.elementwise for user in users)
         if in_rules and is_filler(leaf, graph.values[leaf]):
             leaves.remove(leaf)
     return leaves
@@ -44,6 +44,31 @@ def is_filler(node: Value | None, seen: Any) -> bool:
     is_constant = node is None or (node.op is None and not node.requires_grad)
     is_floats = isinstance(seen, np.ndarray) and seen.dtype.kind == "f" and seen.size > 0
     return is_constant and is_floats and bool(np.all(seen == seen.flat[0]))
+
+
+def copies_of(shown: set[Value], spared: set[Any], graph: Graph) -> dict[Value, Value]:
+    """The forks such as a rule's 1·y that only repeat a ``shown`` node, each with that node."""
+    copies: dict[Value, Value] = {}
+    for node in graph.forks:
+        run = []
+        while node is not None and not (node in shown or node in spared or calls_of(node)):
+            run.append(node)
+            node = copies.get(node) if node in copies else _repeated_by(node)
+        if node in shown and node.requires_grad:
+            copies |= dict.fromkeys(run, node)
+    return copies
+
+
+def _repeated_by(node: Value) -> Any:
+    if node.op is ops.identity:
+        return sources_of(node)[0]
+    if node.op is ops.multiply:
+        pairs = list(zip(sources_of(node), saved_of(node)[1:], strict=True))
+        for (factor, seen), (other, _) in pairs, pairs[::-1]:
+            is_number = factor is None or (factor.op is None and not factor.requires_grad)
+            if is_number and np.all(seen == 1) and other is not None and other.shape == node.shape:
+                return other
+    return None
 
 
 def short_formula_behind(result: Value) -> list[Value]:
@@ -150,7 +175,7 @@ class Folding:
 
 def _is_a_rules_number(node: Value, graph: Graph) -> bool:
     """True of the likes of the −1 that a rule makes of the seed, which read best as they are."""
-    if node.requires_grad or node not in graph.made_by_rules:
+    if node.requires_grad or node not in graph.untidy:
         return False
     behind = short_formula_behind(node)
     return bool(behind) and not any(x.requires_grad or x.ndim for x in behind)

@@ -24,7 +24,7 @@ def is_one_short_formula(record: Record) -> bool:
     results = [node for node in record.graph.values if node.op is not None]
     if len(results) > _SHORT or any(node.ndim for node in results):
         return False
-    if record.composites or record.graph.made_by_rules:  # their ops are not what the user typed
+    if record.composites or record.graph.untidy:  # their ops are not what the user typed
         return False
     return all(v.is_leaf or v.generated or v is record.root for v in record.variables)
 

@@ -1,13 +1,16 @@
 """The graph behind a root, with the numbers that the forward pass saw."""
 
 from functools import cached_property
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
 
 from minigrad.engine.graph import (
     Derivative,
+    Kind,
     derivative_of,
+    kind_of,
     numbers_of,
     order_of,
     saved_of,
@@ -64,6 +67,17 @@ class Graph:
         for result, (of, _) in self.derivatives.items():
             made.update(made_since(order_of(of), result))
         return made
+
+    @cached_property
+    def untidy(self) -> set[Value]:
+        """The nodes that rules may have made, with factors of 1 that the user did not write.
+
+        `grad` and its kin mark only where they begin: with a variable to differentiate by.
+        """
+        later = dropwhile(
+            lambda x: kind_of(x) is not Kind.VARIABLE or derivative_of(x), self.values
+        )
+        return self.made_by_rules | {node for node in later if node.op is not None}
 
     @cached_property
     def users(self) -> dict[Value, list[Any]]:

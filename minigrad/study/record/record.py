@@ -25,7 +25,7 @@ from minigrad.study.record import paths
 from minigrad.study.record.collector import collector_paused
 from minigrad.study.record.composites import Composite, find_composites
 from minigrad.study.record.conventions import jumps_at, kinks_at
-from minigrad.study.record.folding import Folding, leaves_shown, short_formula_behind
+from minigrad.study.record.folding import Folding, copies_of, leaves_shown, short_formula_behind
 from minigrad.study.record.graph import Graph, differ
 from minigrad.study.record.loops import Loop, find_loops
 from minigrad.study.record.names import Names
@@ -78,13 +78,16 @@ class Record:
         if not (every_op or only_named):
             self.composites = find_composites(self.graph, shown)
         shown |= self._leaves_shown()
+        copies = {} if every_op else self._copies(shown)
+        shown.update(copies)  # for now: each takes the room of a name
         self._loops: list[Loop] = []
         if only_named:
             shown.update(fork for fork in self.graph.forks if fork.op is not None)
         else:
             self._unfold(shown, kept, every_op, named or {})
+        shown.difference_update(copies)
 
-        self._terms = Terms(self.names, shown, self.composites, None, self.graph.made_by_rules)
+        self._terms = Terms(self.names, shown, self.composites, None, self.graph.untidy)
         self._variables: dict[Any, Variable] = {}
         shared = Shared(self._terms, self._variables, self.names.fresh("δ"))
         self._add_variables(shared, shown)
@@ -94,7 +97,7 @@ class Record:
         self.edges: list[Edge] = []
         self.root = self._variables[root]
         self.wrt = self._variables.get(wrt)
-        self._connect(shared)
+        self._connect(shared, copies)
         self._between = cache(paths.between)  # pictures ask for it once for each layout they try
 
     def _called_by_name(self, kept: set[Value]) -> set[Value]:
@@ -150,7 +153,13 @@ class Record:
             leaves -= {leaf for leaf in own if self.graph.user[leaf] is not None}
         return leaves
 
-    def _connect(self, shared: Shared) -> None:
+    def _copies(self, shown: set[Value]) -> dict[Value, Value]:
+        """The nodes that are written as the variable that they repeat. A composite's are not."""
+        calls = self.composites.values()
+        theirs = {node for call in calls for node in (*call.inside, *call.sources)}
+        return copies_of(shown, theirs, self.graph)
+
+    def _connect(self, shared: Shared, copies: Mapping[Value, Value]) -> None:
         steps: Iterable[BackwardStep] = self.steps
         if self.composites:
             shared.within = steps_within(self.steps, self.composites)
@@ -158,8 +167,11 @@ class Record:
         variables, original = self._variables, self._terms.original
         owners = dict(variables)
         for step in steps:
+            if step.node in copies:
+                shared.out_of_copy[step.node] = step
+                continue
             result, node = owners[original(step.node)], step.source
-            source = variables.get(node)
+            source = variables.get(copies.get(node, node))
             if source is None:
                 owners[node], shared.into[node] = result, step
                 continue
@@ -167,7 +179,7 @@ class Record:
             self.edges.append(edge)
             result.outgoing.append(edge)
             source.incoming.append(edge)
-            if step.total is None:
+            if step.total is None or node in copies:
                 shared.read_in_parts.add(source)
         for number, variable in enumerate([v for v in self.variables[::-1] if v.outgoing], 1):
             variable.step = number

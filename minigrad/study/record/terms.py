@@ -28,13 +28,13 @@ class Terms:
         shown: Container[Value],
         composites: Mapping[Value, Composite],
         symbols: Mapping[Any, Formula] | None = None,
-        made_by_rules: Container[Value] = (),
+        untidy: Container[Value] = (),
     ) -> None:
         self.names = names
         self.shown = shown
         self.composites = composites
         self._symbols = symbols or {}
-        self._made_by_rules = made_by_rules
+        self._untidy = untidy
         self._arguments: dict[Value, list[Formula]] = {}
         self._results = {call.as_node: result for result, call in composites.items()}
 
@@ -66,7 +66,7 @@ class Terms:
         """A node's op, written in variables."""
         formula = self._as_it_ran(node)
         # The rules leave factors of 1 about, which the user did not write.
-        return simplified(formula) if node in self._made_by_rules else formula
+        return simplified(formula) if node in self._untidy else formula
 
     def _as_it_ran(self, node: Any) -> Formula:
         if node in self.composites:
@@ -111,7 +111,7 @@ class Terms:
     def arguments(self, node: Value) -> list[Formula]:
         if node not in self._arguments:
             pairs = zip(sources_of(node), saved_of(node)[1:], strict=True)
-            is_rule = node in self._made_by_rules and node.op is not None and node.op.elementwise
+            is_rule = node in self._untidy and node.op is not None and node.op.elementwise
             self._arguments[node] = [
                 literal(seen.flat[0])
                 if is_rule and source not in self.shown and is_filler(source, seen)

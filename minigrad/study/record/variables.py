@@ -32,9 +32,11 @@ class Shared:
     delta: str  # the name of an upstream gradient in a rule
     #: The step that leads into each folded node, from the one op that uses it.
     into: dict[Value, BackwardStep] = field(default_factory=dict)
+    #: The step that leads out of each node that only repeats a variable, however often it is used.
+    out_of_copy: dict[Value, BackwardStep] = field(default_factory=dict)
     #: For each composite, as a node, the steps through its inside.
     within: dict[Value, list[BackwardStep]] = field(default_factory=dict)
-    #: The variables of which some small reads were deferred, to go back as one.
+    #: The variables of which some uses went back as one: small reads, or the uses of a copy.
     read_in_parts: set[Variable] = field(default_factory=set)
 
 
@@ -125,7 +127,7 @@ class Edge:
         self.order = order
         self.result = result
         self.source = source
-        #: The step of the backward pass that arrived at ``source``.
+        #: The step of the backward pass that arrived at ``source``, or at a copy of it.
         self.last_step = step
         self._is_general = False
 
@@ -257,7 +259,10 @@ class Edge:
         steps = [self.last_step]
         while (node := original(steps[-1].node)) is not self.result.node:
             steps.append(self._shared.into[node])
-        return steps[::-1]
+        steps.reverse()
+        while step := self._shared.out_of_copy.get(steps[-1].source):
+            steps.append(step)
+        return steps
 
     @cached_property
     def chain(self) -> Chain:

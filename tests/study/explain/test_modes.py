@@ -169,3 +169,17 @@ def test_a_rules_constant_and_a_derivatives_tangent_read_plainly():
     slope = mg.gradients(mg.gradients(s, x), x)
     assert "v1" not in str(mg.explain(slope, x))
     assert "= d(∂s/∂x) =" in str(mg.explain(mg.gradients(s, x), x, mode="forward"))
+
+
+@pytest.mark.parametrize("mode", ["reverse", "forward", "both"])
+def test_a_derivative_shows_no_factor_of_one_and_no_copy(mode):
+    x, y = Value(2.0), Value(3.0)
+    for slope, formula in [
+        (lambda: mg.grad(lambda x: x**3)(x), "3·x²"),
+        (lambda: mg.hessian(lambda x: x**4)(x), "12·x²"),
+        (lambda: mg.gradients(x * x * y, x), "y·x + y·x"),
+    ]:
+        g = slope()
+        explanation = mg.explain(g, mode=mode, digits=9)
+        assert formula in str(explanation) and "v1" not in str(explanation)
+        assert check_steps(explanation.steps)
