@@ -72,6 +72,7 @@ def _back_to_images(g: Tensor, weight: Tensor, shape: Shape, groups: int, *slide
     lambda g, y, x, weight, bias, *slide: shapes.sum(g, (0, 2, 3)),
     is_product=True,
     rule_notation=("conv2d_transposed(g, weight, x, groups, stride, padding, dilation)",),
+    tangent_notation=("conv2d(g, weight, 0, groups, stride, padding, dilation)",),
 )
 def _conv2d(
     x: Tensor,

@@ -98,6 +98,7 @@ class Op:
     # What to tell people
     notation: str = ""  # its formula, in Python's syntax and in the names of its arguments
     rule_notation: tuple[str | None, ...] = ()  # the same for rules whose code reads as plumbing
+    tangent_notation: tuple[str | None, ...] = ()  # and for them in forward mode: g is the tangent
     kink: Kink | None = None  # where it has no derivative
     domain: Domain | None = None  # where it is defined
     has_poles: bool = False  # its slope can be infinite or NaN at a finite input

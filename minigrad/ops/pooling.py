@@ -55,6 +55,7 @@ def _tied(out: Tensor, x: Tensor, size: Pair, stride: Pair, padding: Padding, ga
     lambda g, y, x, *window: fold(gate(_batch_last(g), _winners(x, y, *window)), x.shape, *window),
     kink=Kink(_tied, "the first of tied entries gets the whole gradient"),
     rule_notation=("to_largest(g, x, size, stride, padding, dilation)",),
+    tangent_notation=("at_largest(g, x, size, stride, padding, dilation)",),
 )
 def _max_pool2d(x: Tensor, size: Pair, stride: Pair, padding: Padding, dilation: Pair) -> Tensor:
     first, *others = views(padded(x, padding, -np.inf), size, stride, dilation)
@@ -69,7 +70,11 @@ def _shared_out(g: Tensor, out: Tensor, x: Tensor, size: Pair, *slide: Any) -> T
     return fold(broadcast_to(_batch_last(g) / count, (count, *g.shape)), x.shape, size, *slide)
 
 
-@op(_shared_out, rule_notation=("to_window(g, x, size, stride, padding, dilation)",))
+@op(
+    _shared_out,
+    rule_notation=("to_window(g, x, size, stride, padding, dilation)",),
+    tangent_notation=("avg_pool2d(g, size, stride, padding, dilation)",),
+)
 def _avg_pool2d(x: Tensor, size: Pair, stride: Pair, padding: Padding, dilation: Pair) -> Tensor:
     first, *others = views(padded(x, padding), size, stride, dilation)
     total = first.copy(order="K")

@@ -106,6 +106,11 @@ def unpool(largest, g, x, *settings, **keywords):
     return total
 
 
+def at_largest(a, x, *settings, **keywords):
+    found, shape, _ = windows(x, *settings, **keywords)
+    return np.reshape([a[max(covered, key=x.__getitem__)] for covered in found.values()], shape)
+
+
 def along(name, axes, x, *counts, **keywords):
     """Σ₁(x), mean₀₂(x) or repeat₁(x)."""
     axes = tuple(map(int, axes))
@@ -143,7 +148,7 @@ KNOWN = {
     "stack": np.stack, "concatenate": np.concatenate, "where": np.where, "sum": np.sum,
     "Φ": scipy.special.ndtr, "outer": np.outer, "diag": np.diag, "ones": lambda *n: np.ones(n),
     "eigenvalues": lambda a: np.linalg.eigh(a)[0], "eigenvectors": lambda a: np.linalg.eigh(a)[1],
-    "pad": pad, "dilate": dilate, "along": along, "slope": slope,
+    "pad": pad, "dilate": dilate, "along": along, "at_largest": at_largest, "slope": slope,
     "rows": lambda x: x.reshape(-1, x.shape[-1]),
     "flip": lambda x, axis=(-2, -1): np.flip(x, axis if np.ndim(x) > 1 else None),
     "max_pool": functools.partial(pool, True), "avg_pool": functools.partial(pool, False),

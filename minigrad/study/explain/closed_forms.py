@@ -8,10 +8,10 @@ import numpy as np
 
 from minigrad.study.explain.equation import Equation
 from minigrad.study.explain.one_hots import OneHots
-from minigrad.study.explain.steps import Equations
+from minigrad.study.explain.steps import Equations, reads_of_each_entry
 from minigrad.study.maths.closed_form import LARGEST, ClosedForm, closed_form, size
 from minigrad.study.maths.formula import Formula, combine, literal
-from minigrad.study.maths.tensors import sum_of
+from minigrad.study.maths.tensors import is_call, sum_of
 from minigrad.study.record.record import Variable
 
 _EDGES = 24  # the most that are composed into one formula
@@ -55,7 +55,11 @@ class ClosedForms:
             if 0 < len(edges) <= budget and all(edge.result in self._composed for edge in edges):
                 budget -= len(edges)
                 formula = sum_of([edge.applied_to(self._composed[edge.result]) for edge in edges])
-                if size(formula) <= LARGEST:
+                # No algebra shortens a gradient that differs from entry to entry.
+                is_scattered = any(is_call(term, "scatter") for term in formula.parts)
+                if size(formula) <= LARGEST and not (
+                    is_scattered and reads_of_each_entry(variable)
+                ):
                     self._composed[variable] = formula
 
     def _closed(self, variable: Variable, gain: float = 0.5) -> ClosedForm | None:

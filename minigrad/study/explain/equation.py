@@ -49,6 +49,8 @@ def shapes_in(formula: Formula) -> Formula | None:
     """A formula with shapes in place of the names of tensors, if it has any."""
     if not any(f.shape for f in formula.symbols()):
         return None
+    if any(f.kind == "list" and f.shape for f in formula.walk()):  # written entry by entry
+        return None
     return formula.rewritten(
         lambda f: replace(word(shape_word(f.shape)), shape=f.shape) if f.shape else f
     )

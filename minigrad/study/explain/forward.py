@@ -90,8 +90,7 @@ class Forward:
         if not edges:
             return sides(name, self.write.cell(name.value))
         terms = [
-            omitted(e) if isinstance(e, int) else tangent_rule(e, mode.symbol(e.source))
-            for e in edges
+            omitted(e) if isinstance(e, int) else e.pushed(mode.symbol(e.source)) for e in edges
         ]
         rule = _sum(terms)
         forms = [rule, self.write.substituted(rule)] if in_numbers else [rule]
@@ -112,13 +111,6 @@ class Forward:
         self.outline.equations.append(equation)
         value = [self.write.cell(name.value)] if np.size(name.value) <= _IN_A_CELL else []
         return sides(name, *equation.forms, *value)
-
-
-def tangent_rule(edge: Edge, tangent: Formula) -> Formula:
-    """A rule that needs a notation to be readable is no more so forwards, so it goes by name."""
-    if any(step.position < len(step.op.rule_notation) for step in edge.steps):
-        return combine("chain", edge.name, tangent)
-    return edge.pushed(tangent)
 
 
 def _sum(terms: list[Formula]) -> Formula:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from minigrad.study.explain import entries
 from minigrad.study.explain.equation import Equation, Outline, Row, gap, sides
-from minigrad.study.explain.steps import Equations, notes_on
+from minigrad.study.explain.steps import Equations, notes_on, reads_of_each_entry
 from minigrad.study.maths.digits import with_numbers
 from minigrad.study.maths.formula import Formula, combine, word
 from minigrad.study.record.record import Edge, Variable
@@ -24,7 +24,7 @@ class Reverse:
         between = self.record.between(wrt)
         if len(between) == 1:
             self.outline.add(*self.write.of_variable(wrt))
-        elif any(variable.shape for variable in between[:-1]):
+        elif any(variable.shape for variable in between[:-1]) or reads_of_each_entry(wrt):
             self._node_by_node(between[1:])
         elif paths := self.record.linked_paths(wrt, _PATHS, _FACTORS):
             if any(edge.summed for variable in between for edge in variable.incoming):

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
 
 from minigrad import ops
 from minigrad.engine.graph import saved_of, sources_of
+from minigrad.ops.indexing import getitem
 from minigrad.study.explain.equation import Equation, Row, shape_word, shapes_in
 from minigrad.study.explain.stages import LONG, Stages
 from minigrad.study.maths import text
@@ -27,7 +29,7 @@ from minigrad.study.maths.formula import (
     symbol,
     word,
 )
-from minigrad.study.maths.tensors import repeated, sum_of
+from minigrad.study.maths.tensors import is_call, repeated, sum_of
 from minigrad.study.record.layers import layers_of
 from minigrad.study.record.paths import Link, links_into
 from minigrad.study.record.record import Edge, Record, Variable
@@ -118,12 +120,30 @@ class Equations:
 
     def rule_for(self, variable: Variable) -> Formula:
         """The sum of the rules that bring a variable its gradient."""
-        edges = shortened(variable.incoming)
-        terms = [
+        reads = reads_of_each_entry(variable)
+        taken = {edge for edges in reads for edge in edges}
+        terms = self._rules([edge for edge in variable.incoming if edge not in taken])
+        return sum_of([*terms, self._entry_by_entry(variable, reads)] if reads else terms)
+
+    def _rules(self, edges: list[Edge]) -> list[Formula]:
+        return [
             omitted(e) if isinstance(e, int) else e.applied_to(self.upstream(e.result))
-            for e in edges
+            for e in shortened(edges)
         ]
-        return sum_of(terms)
+
+    def _entry_by_entry(self, variable: Variable, reads: list[list[Edge]]) -> Formula:
+        """The vector of what each entry gets, in place of a sum of scatters."""
+
+        def entry(edges: list[Edge]) -> Formula:
+            rules = self._rules(edges)
+            return combine("+", *(f.parts[0] if is_call(f, "scatter") else f for f in rules))
+
+        parts = [omitted(e) if isinstance(e, int) else entry(e) for e in shortened(reads)]
+        numbers = np.array([sum(edge.last_step.upstream for edge in edges) for edges in reads])
+        is_one_formula = len({part for part in parts if part.kind != "word"}) == 1
+        if is_one_formula and np.all(numbers == numbers[0]):
+            return repeated(parts[0], variable.shape)
+        return Formula("list", tuple(parts), shape=variable.shape, value=numbers)
 
     def gradient_name(self, variable: Variable) -> Formula:
         return derivative_name(self.record.root, variable, variable.grad)
@@ -266,6 +286,17 @@ def local_of(link: Link) -> Formula:
 @np.errstate(all="ignore")
 def _product(path: list[Link]) -> Any:
     return math.prod(sum(edge.multiplier for edge in link) for link in path)
+
+
+def reads_of_each_entry(variable: Variable) -> list[list[Edge]]:
+    """The edges of x[0], those of x[1] and so on, if all are read, as in a loop over x."""
+    reads = defaultdict(list)
+    for edge in variable.incoming:
+        key = saved_of(edge.last_node)[2:] if edge.last_node.op is getitem else ()
+        if len(key) == 1 and isinstance(key[0], Integral):
+            reads[int(key[0]) % len(variable.value)].append(edge)
+    is_all = len(reads) > 1 and len(reads) == len(variable.value)
+    return [reads[i] for i in sorted(reads)] if is_all else []
 
 
 def _begins_with_zero(total: Variable) -> bool:

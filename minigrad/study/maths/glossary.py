@@ -16,6 +16,8 @@ _WORDS = {
     "avg_pool": "avg_pool(X, n) takes the mean of each n × n window.",
     "to_largest": "to_largest(δ, X, n) sends each entry of δ to the place of the largest entry in "
     "its n × n window of X. Other places get 0.",
+    "at_largest": "at_largest(A, X, n) takes from each n × n window of A the entry at the place "
+    "where X is largest.",
     "to_window": "to_window(δ, X, n) shares each entry of δ equally over its n × n window of X.",
     "rows": "rows(A) stacks all the vectors of A as the rows of one matrix.",
     "split_heads": "split_heads(A, n) cuts each vector of A into n pieces, one for each head.",

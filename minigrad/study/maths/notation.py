@@ -64,13 +64,14 @@ def written(op: Op, parts: Sequence[Formula], shape: Shape) -> Formula:
     return replace(made, shape=shape)
 
 
-def written_rule(op: Op, position: int, g: Formula, terms: Sequence[Formula]) -> Formula | None:
-    """A rule by the op's `rule_notation`, given the formulas of its ``(out, *arguments)``."""
+def written_rule(
+    op: Op, notation: str | None, g: Formula, terms: Sequence[Formula], shape: Shape
+) -> Formula | None:
+    """A rule by its notation, given the formulas of the op's ``(out, *arguments)``."""
     out, *parts = terms
-    shape = parts[position].shape
     reader = _Reader(op, parts, shape)
     reader.arguments |= {"g": [g], "out": [out]}
-    made = reader.formula(op.rule_notation[position] or "")
+    made = reader.formula(notation or "")
     return made and replace(made, shape=shape)
 
 

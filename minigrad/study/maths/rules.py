@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from minigrad.calculus.forward_mode import push_forward
 from minigrad.engine.graph import node, numbers_of, saved_of, sources_of, wrap
 from minigrad.engine.higher_order import pass_on_values
 from minigrad.engine.kinds import keep_constants
@@ -92,12 +93,23 @@ class Tracing:
 
     def tangent(self, chain: Chain, tangent: Formula) -> Tensor:
         """What the chain makes of its input's ``tangent``, as a graph for `formula` to read."""
+        return _apart(lambda: self._pushed(chain, self.stand_in(tangent.value, tangent)))
 
-        def run() -> Tensor:
-            g = wrap(np.ones_like(saved_of(chain[0][0])[0])[()], True)
-            return _transposed(self._pulled(chain, g), g, self.stand_in(tangent.value, tangent))
+    def _pushed(self, chain: Chain, tangent: Tensor) -> Tensor:
+        for k, (link, i) in enumerate(chain):
+            if i < len(link.op.tangent_notation):
+                arriving = self._pushed(chain[k + 1 :], tangent)
+                return self._pushed(chain[:k], self._pushed_by_notation(link, i, arriving))
+        if not chain:
+            return tangent
+        g = wrap(np.ones_like(saved_of(chain[0][0])[0])[()], True)
+        return _transposed(self._pulled(chain, g), g, tangent)
 
-        return _apart(run)
+    def _pushed_by_notation(self, link: Any, i: int, tangent: Tensor) -> Tensor:
+        notation = link.op.tangent_notation[i]
+        shown = written_rule(link.op, notation, self.formula(tangent), self.terms(link), link.shape)
+        numbers = numbers_of(push_forward(link, i, numbers_of(tangent)))
+        return self.stand_in(numbers, shown or literal(numbers))
 
     def _pulled(self, chain: Chain, g: Value, summing: bool = True) -> Tensor:
         end, source, originals = _copied(chain, self.as_shown, None if summing else numbers_of(g))
@@ -135,7 +147,10 @@ class Tracing:
     def by_notation(self, op: Op, i: int, rule: Rule, g: Tensor, *rest: Any) -> Tensor:
         result = rule(g, *rest)
         if i < len(op.rule_notation):
-            shown = written_rule(op, i, self.formula(g), list(map(self.formula, rest)))
+            terms = list(map(self.formula, rest))
+            shown = written_rule(
+                op, op.rule_notation[i], self.formula(g), terms, terms[i + 1].shape
+            )
             if shown is not None:
                 self.formulas[result] = _known(shown, numbers_of(result))
         return result
@@ -183,6 +198,8 @@ class Tracing:
             return repeated(unrepeated(parts[0]), x.shape)
         if op is scatter and all(key in (None, ..., slice(None)) for key in _plain_keys(parts)):
             return simplified(written(_reshape, parts, x.shape))
+        if op is scatter and x.size == 1 and not parts[0].shape:  # there is only one place for it
+            return repeated(parts[0], x.shape)
         if not op.elementwise:
             return simplified(written(op, parts, x.shape))
         parts = [lined_up(unrepeated(part), x.shape) for part in parts]  # arithmetic broadcasts

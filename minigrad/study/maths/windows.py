@@ -114,6 +114,10 @@ def to_largest(shape: Shape, *parts: Formula) -> Formula:
     return _pooling("to_largest", shape, *parts)
 
 
+def at_largest(shape: Shape, *parts: Formula) -> Formula:
+    return _pooling("at_largest", shape, *parts)
+
+
 def to_window(shape: Shape, *parts: Formula) -> Formula:
     return _pooling("to_window", shape, *parts)
 
@@ -127,7 +131,8 @@ def unbatched(f: Formula, shape: Shape) -> Formula | None:
         if len(bias.shape) == 4:
             bias = replace(bias, shape=bias.shape[1:], axes=(1, 2))
         return combine("+", replace(out, shape=shape, value=None), bias)
-    is_ours = any(is_call(f, name) for name in ("max_pool", "avg_pool", "to_largest", "to_window"))
+    poolings = "max_pool", "avg_pool", "to_largest", "at_largest", "to_window"
+    is_ours = any(is_call(f, name) for name in poolings)
     return replace(f, shape=shape, value=None) if is_ours or f.kind == "⋆" else None
 
 
@@ -145,6 +150,7 @@ WORDS: dict[str, Any] = {
         max_pool2d,
         avg_pool2d,
         to_largest,
+        at_largest,
         to_window,
     )
 }

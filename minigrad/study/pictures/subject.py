@@ -16,7 +16,6 @@ import numpy as np
 
 from minigrad.engine.value import Value
 from minigrad.study.explain.entries import indexed, one_hot
-from minigrad.study.explain.forward import tangent_rule
 from minigrad.study.maths import text
 from minigrad.study.maths.digits import enough_digits, sum_of_products, with_numbers
 from minigrad.study.maths.formula import Formula, derivative
@@ -153,7 +152,7 @@ class Subject:
 
     def tangent_rule(self, edge: Edge) -> Formula:
         """What an edge adds to its result's tangent, in terms of `tangent_symbol` of its source."""
-        return tangent_rule(self.rules_of(edge), self.tangent_symbol(edge.source))
+        return self.rules_of(edge).pushed(self.tangent_symbol(edge.source))
 
     @np.errstate(all="ignore")
     def total(self, edges: Sequence[Edge]) -> Any:

@@ -144,3 +144,24 @@ def test_pieces_that_do_not_fill_a_vector_in_order_stay_a_sum(cut):
     h = mg.sin(x[0:2]) * mg.exp(x[cut])
     explanation = mg.explain(h.sum(), x, digits=9)
     assert check_steps(explanation.steps) and "concatenate" not in str(explanation)
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 6, 6), (1, 6, 6)])
+def test_forward_mode_through_a_convolutions_input_and_pooling(shape):
+    X, K = normal(*shape), normal(2, 1, 3, 3)
+    Y = mg.conv2d(X, K)
+    P, A = mg.max_pool2d(Y, 2), 3 * mg.avg_pool2d(2 * Y, 2)
+    L = (P * A).sum()
+    explanation = mg.explain(L, X, entry=(0, 0, 2, 2)[-X.ndim :], mode="forward", digits=9)
+    forms = [step.forms[0].text for step in explanation.steps[:3]]
+    assert forms == ["Ẋ ⋆ K", "at_largest(Ẏ, Y, 2)", "3·avg_pool(2·Ẏ, 2)"]
+    assert check_steps(explanation.steps) >= 5
+
+
+@pytest.mark.parametrize("n", [1, 3, 12, 100])
+def test_a_loop_over_a_vector_is_no_sum_of_scatters(n):
+    v = Value(np.arange(1.0, n + 1))
+    for L in sum(v), sum(v * v), sum(x**2 for x in v), mg.sin(v / sum(v)).mean():
+        explanation = mg.explain(L, v, digits=9)
+        assert "at[0]" not in str(explanation)
+        assert check_steps(explanation.steps) or n > 9  # an abridged one cannot be worked out
