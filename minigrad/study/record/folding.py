@@ -53,7 +53,7 @@ def copies_of(shown: set[Value], spared: set[Any], graph: Graph) -> dict[Value, 
         run = []
         while node is not None and not (node in shown or node in spared or calls_of(node)):
             run.append(node)
-            node = copies.get(node) if node in copies else _repeated_by(node)
+            node = copies[node] if node in copies else _repeated_by(node)
         if node in shown and node.requires_grad:
             copies |= dict.fromkeys(run, node)
     return copies
