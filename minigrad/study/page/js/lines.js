@@ -1,6 +1,6 @@
 // Lines of arithmetic beside the picture.
 
-import { element, write } from "./data.js";
+import { element } from "./data.js";
 
 /** @import { Slots } from "./slots.js" */
 
@@ -19,7 +19,10 @@ export function writeLines(target, lines) {
   while (target.children.length > lines.length) target.lastElementChild?.remove();
   lines.forEach((line, i) => {
     const row = target.children[i] ?? target.appendChild(element("div"));
-    write(row, line);
+    if (row.textContent === line) return;
+    // A browser would break 5e-7 after its hyphen.
+    const pieces = line.split(/(\de-\d)/);
+    row.replaceChildren(...pieces.map((piece, k) => (k % 2 ? element("span", {}, piece) : piece)));
     row.classList.toggle("fault", isAlarm(line));
   });
 }
