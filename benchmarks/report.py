@@ -131,7 +131,7 @@ def write(sections, races):
     for w, t, peer, speed in _ratios(races):
         if w.name in HEADLINES:
             peer = "its bare matrix products" if peer == "products" else peer
-            figure = f"{speed:.2g}" if speed < 10 else f"{speed:.0f}"
+            figure = f"{speed:.2f}" if speed < 10 else f"{speed:.0f}"
             headlines.setdefault(w.name, []).append(f"{t.ours} {figure}× {peer}")
     rows = [[name, ", ".join(speeds)] for name, speeds in headlines.items()]
     _fill(ROOT / "README.md", table(["One training step, one core", "Times as fast as"], rows))
